@@ -1,0 +1,1 @@
+"""The programs that people and scanners talk to."""

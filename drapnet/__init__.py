@@ -1,0 +1,1 @@
+"""The core that the service, the worker and training share."""

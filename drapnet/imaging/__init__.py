@@ -1,0 +1,1 @@
+"""Lung finding, the one preprocessing, and heatmap rendering."""

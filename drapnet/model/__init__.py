@@ -1,0 +1,1 @@
+"""Pooling, the networks, their ensemble, Grad-CAM and the bundle."""

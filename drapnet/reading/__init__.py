@@ -1,0 +1,1 @@
+"""Senders' bytes become scans: DICOM, NIfTI, pictures and zips."""
