@@ -105,7 +105,7 @@ def calibration_error(confidence: ArrayLike, correct: ArrayLike, bins: int = 10)
 
 
 def review_curve(confidence: ArrayLike, correct: ArrayLike) -> tuple[Floats, Floats]:
-    """Send the least confident answers to review first. Gives the share sent, and the accuracy of the rest."""
+    """The share sent to review, least confident first, and the accuracy of the rest."""
     surest_first = np.asarray(correct, np.float64)[np.argsort(-np.asarray(confidence), kind="stable")]
     kept = np.arange(1, len(surest_first) + 1)
     return (1 - kept / max(len(kept), 1))[::-1], (surest_first.cumsum() / kept)[::-1]
