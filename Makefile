@@ -1,0 +1,44 @@
+# `make serve` and `make test` each install what is missing, into .venv and .tools.
+PYTHON ?= python3
+BIN := .venv/bin
+# Bytecode is compiled on first use: most of torch is never imported.
+INSTALL := $(BIN)/pip install --no-compile --constraint constraints.txt
+
+.PHONY: serve test lint style types tools constraints
+
+# Options go in ARGS: make serve ARGS="--port 8080"
+serve: .venv/.serve
+	@exec $(BIN)/drapnet serve $(ARGS)
+
+test:
+	@$(MAKE) --no-print-directory --jobs lint tools
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --durations 15 $(ARGS)
+
+lint: style types
+
+style: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+
+types: .venv/.test
+	$(BIN)/mypy
+
+tools:
+	bash .ci/tools
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.serve: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.test: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --quiet --editable ".[dev]"
+	@touch .venv/.serve $@
+
+# Pins what .venv holds. torch pins its own CUDA libraries, which differ between platforms.
+constraints:
+	echo "# The tested versions, written by \`make constraints\`." > constraints.txt
+	$(BIN)/pip freeze --exclude-editable | grep -Ev '^(nvidia-|cuda-|triton=)' >> constraints.txt
