@@ -1,8 +1,11 @@
 # `make serve` and `make test` each install what is missing, into .venv and .tools.
 PYTHON ?= python3
 BIN := .venv/bin
-# Bytecode is compiled on first use: most of torch is never imported.
 INSTALL := $(BIN)/pip install --no-compile --constraint constraints.txt
+# pip would compile on one core. Some libraries ship files for other Pythons, which don't compile.
+COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
+# The tests start many processes, each of which would compile our code again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: serve test lint style types tools constraints
 
@@ -32,10 +35,12 @@ $(BIN)/pip:
 
 .venv/.serve: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable .
+	@$(COMPILE)
 	@touch $@
 
 .venv/.test: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --quiet --editable ".[dev]"
+	@$(COMPILE)
 	@touch .venv/.serve $@
 
 # Pins what .venv holds. torch pins its own CUDA libraries, which differ between platforms.
