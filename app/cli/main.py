@@ -1,0 +1,60 @@
+"""The `drapnet` command. A command's module is imported only when it runs."""
+
+import sys
+from importlib import import_module
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from drapnet.errors import Refused
+
+# name: (a function or a Typer group, its line in --help)
+COMMANDS = {
+    "serve": ("app.cli.serve:serve", "Run the web service with its worker."),
+    "worker": ("app.cli.worker:worker", "Run a worker for a site that is served elsewhere."),
+    "users": ("app.cli.users:app", "Add, list and change accounts."),
+    "tokens": ("app.cli.tokens:app", "Create, list and revoke API tokens."),
+}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(version("drapnet"))
+        raise typer.Exit
+
+
+def _root(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Read chest CT: COVID-19, CAP, SPT or HC, with heatmaps. For research only."""
+
+
+def build(chosen: str | None = None) -> typer.Typer:
+    """The command line, with only the chosen command loaded and the others merely listed."""
+    # Typer's tracebacks show local variables, which hold passwords and patient details.
+    app = typer.Typer(
+        callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
+    for name, (target, summary) in COMMANDS.items():
+        module, _, attribute = target.partition(":")
+        command = getattr(import_module(module), attribute) if name == chosen else lambda: None
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, help=summary, no_args_is_help=True)
+        else:
+            app.command(name, short_help=summary)(command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    chosen = next((word for word in arguments if not word.startswith("-")), None)
+    try:
+        build(chosen)(arguments, prog_name="drapnet")
+    except Refused as refusal:
+        print(refusal, file=sys.stderr)
+        raise SystemExit(1) from None
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,126 @@
+"""What a route needs and who may call it, each named once.
+
+Dependencies that do no I/O are `async`, which spares them a trip to the thread pool.
+"""
+
+import hmac
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from fastapi import Depends, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from sqlalchemy.orm import Session
+
+from drapnet.accounts import sessions, tokens
+from drapnet.cases import access
+from drapnet.errors import Forbidden, NotSignedIn
+from drapnet.settings import Settings
+from drapnet.store.blobs import Blobs
+from drapnet.store.site import Site
+from drapnet.store.tables.accounts import Role, User
+from drapnet.store.tables.cases import Case
+
+SESSION_COOKIE = "drapnet_session"
+CSRF_HEADER = "X-CSRF-Token"
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+
+_bearer = HTTPBearer(auto_error=False, description="From `drapnet tokens create NAME`.")
+
+
+async def _site(request: Request) -> Site:
+    return request.app.state.site
+
+
+async def _settings(request: Request) -> Settings:
+    return request.app.state.site.settings
+
+
+async def _blobs(request: Request) -> Blobs:
+    return request.app.state.site.blobs
+
+
+async def _session(request: Request) -> AsyncIterator[Session]:
+    """Whatever the route did not commit is rolled back."""
+    with request.app.state.site.session() as db:
+        yield db
+
+
+SiteDep = Annotated[Site, Depends(_site)]
+SettingsDep = Annotated[Settings, Depends(_settings)]
+BlobsDep = Annotated[Blobs, Depends(_blobs)]
+SessionDep = Annotated[Session, Depends(_session, scope="function")]
+
+
+async def same_origin(request: Request) -> None:
+    """Refuse a request that another site's page made a browser send."""
+    if fetched_from := request.headers.get("sec-fetch-site"):
+        foreign = fetched_from not in ("same-origin", "none")
+    else:
+        origin = request.headers.get("origin")
+        foreign = origin is not None and origin.partition("://")[2] != urlsplit(str(request.url)).netloc
+    if foreign:
+        raise Forbidden("This request came from another site. Use DRAPNet's own page, or an API token.")
+
+
+def csrf_token(request: Request) -> str:
+    """For a page to send back in the X-CSRF-Token header."""
+    secret = request.cookies.get(SESSION_COOKIE)
+    return sessions.csrf_token(secret) if secret else ""
+
+
+def client_address(request: Request) -> str:
+    return request.client.host if request.client else ""
+
+
+async def _visitor(
+    request: Request,
+    db: SessionDep,
+    bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
+) -> User | None:
+    if bearer:
+        return await run_in_threadpool(tokens.holder, db, bearer.credentials)
+    secret = request.cookies.get(SESSION_COOKIE)
+    user = await run_in_threadpool(sessions.holder, db, secret) if secret else None
+    if user and request.method not in SAFE_METHODS:
+        sent = request.headers.get(CSRF_HEADER, "")
+        if not hmac.compare_digest(sent.encode(), csrf_token(request).encode()):
+            raise Forbidden(f"The {CSRF_HEADER} header is missing or stale. Reload the page and try again.")
+    return user
+
+
+VisitorDep = Annotated[User | None, Depends(_visitor)]
+"""Whoever is signed in, or None."""
+
+
+async def _user(visitor: VisitorDep) -> User:
+    if visitor is None:
+        raise NotSignedIn("Sign in, or send a valid token as `Authorization: Bearer TOKEN`.")
+    return visitor
+
+
+UserDep = Annotated[User, Depends(_user)]
+
+
+def _one_of(*roles: Role) -> Callable[[User], Awaitable[User]]:
+    async def check(user: UserDep) -> User:
+        if user.role not in roles:
+            raise Forbidden(f"This is for {' and '.join(roles)} accounts, and yours is {user.role}.")
+        return user
+
+    return check
+
+
+StaffDep = Annotated[User, Depends(_one_of("junior", "senior", "admin"))]
+ReaderDep = Annotated[User, Depends(_one_of("junior", "senior"))]
+SeniorDep = Annotated[User, Depends(_one_of("senior"))]
+AdminDep = Annotated[User, Depends(_one_of("admin"))]
+
+
+def _case(case_id: str, user: UserDep, db: SessionDep) -> Case:
+    return access.case_for(db, user, case_id)
+
+
+CaseDep = Annotated[Case, Depends(_case)]
+"""The path's `{case_id}`, if the caller may know of it."""

@@ -1,0 +1,79 @@
+"""Every failure leaves as JSON with a `detail` in words."""
+
+import errno
+import logging
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from sqlalchemy import exc
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from drapnet.errors import NotSignedIn, Refused, Unavailable
+
+log = logging.getLogger(__name__)
+
+
+class Problem(BaseModel):
+    """The cause of a refusal, and its remedy."""
+
+    detail: str
+
+
+PROBLEMS: dict[int | str, dict[str, object]] = {
+    "4XX": {"model": Problem, "description": "Refused; `detail` says why."},
+    422: {"model": Problem, "description": "The request is not valid; `detail` says why."},
+    503: {"model": Problem, "description": "Try again after `Retry-After` seconds."},
+}
+
+
+def _answer(request: Request, status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
+    return JSONResponse({"detail": detail}, status, headers)
+
+
+async def _refused(request: Request, error: Refused) -> Response:
+    headers = {}
+    if isinstance(error, Unavailable):
+        headers["Retry-After"] = str(error.retry_after)
+    if isinstance(error, NotSignedIn):
+        headers["WWW-Authenticate"] = "Bearer"
+    return _answer(request, error.status, str(error), headers)
+
+
+async def _http(request: Request, error: HTTPException) -> Response:
+    return _answer(request, error.status_code, error.detail, dict(error.headers or {}))
+
+
+async def _invalid(request: Request, error: RequestValidationError) -> Response:
+    """FastAPI's own answer would echo the input, which may be a password."""
+    faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5]]
+    return _answer(request, 422, "; ".join(faults).encode(errors="replace").decode())
+
+
+async def _database_away(request: Request, error: Exception) -> Response:
+    log.warning("The database did not answer (%s).", type(error).__name__)
+    return await _refused(request, Unavailable("The database is not answering. Try again shortly.", 3))
+
+
+async def _storage_away(request: Request, error: OSError) -> Response:
+    log.warning("Storage failed (%s, errno %s).", type(error).__name__, error.errno)
+    cause = "disk is full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "storage is not answering"
+    return await _refused(
+        request, Unavailable(f"The server's {cause}. Try again later, or tell an admin.", 30)
+    )
+
+
+async def _sender_left(request: Request, error: ClientDisconnect) -> Response:
+    return _answer(request, 400, "The connection closed before the request ended. Send it again.")
+
+
+def handle_errors(app: FastAPI) -> None:
+    app.exception_handler(Refused)(_refused)
+    app.exception_handler(HTTPException)(_http)
+    app.exception_handler(RequestValidationError)(_invalid)
+    for outage in (exc.OperationalError, exc.InterfaceError, exc.TimeoutError):
+        app.exception_handler(outage)(_database_away)
+    app.exception_handler(OSError)(_storage_away)
+    app.exception_handler(ClientDisconnect)(_sender_left)

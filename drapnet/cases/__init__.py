@@ -1,0 +1,1 @@
+"""A case's life: intake, results, votes and who may see what."""

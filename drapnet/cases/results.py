@@ -1,0 +1,129 @@
+"""Put a finding into the database, inside the caller's transaction.
+
+These are plain inserts, since the ORM's bookkeeping would cost a slice more than they do.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import delete, update
+from sqlalchemy.orm import Session
+
+from drapnet.cases.pixels import SavedSlices
+from drapnet.cases.scans import describe, slices_of
+from drapnet.diagnosis.finding import CaseFinding
+from drapnet.labels import DISEASES
+from drapnet.reading.scan import Scan
+from drapnet.store.site import after_commit, site_of
+from drapnet.store.tables.base import Base, new_id
+from drapnet.store.tables.cases import Case, Slice
+from drapnet.store.tables.results import Result, SliceResult
+from drapnet.store.tables.uploads import Upload
+
+
+def case_id_for(upload_id: str, number: int) -> str:
+    """The same on every reading of an upload, so that a second reading finds the first one's case."""
+    return upload_id[:12] + hashlib.sha256(f"{upload_id} {number}".encode()).hexdigest()[:20]
+
+
+def add_case(db: Session, upload: Upload, scan: Scan, saved: SavedSlices, finding: CaseFinding) -> None:
+    result_id = new_id()
+    case = _description(upload, scan, saved) | _summary(result_id, finding)
+    _insert(db, Case, [{"id": saved.case_id, "upload_id": upload.id, "owner_id": upload.owner_id, **case}])
+    _insert(db, Slice, saved.rows)
+    _insert_result(db, result_id, saved.case_id, [row["id"] for row in saved.rows], finding)
+
+
+def renew_case(db: Session, upload: Upload, scan: Scan, saved: SavedSlices, finding: CaseFinding) -> None:
+    """Take a later reading of a case. Known slices keep their ids; the same slices add no result."""
+    blobs = site_of(db).blobs
+    db.get_one(Case, saved.case_id, with_for_update=True)
+    before = slices_of(db, saved.case_id)
+    if [(one.hash, one.position) for one in before] == [(row["hash"], row["position"]) for row in saved.rows]:
+        after_commit(db, blobs.delete, saved.rows[0]["blob"])
+        return
+    for blob in {one.blob for one in before}:
+        after_commit(db, blobs.delete, blob)
+    known = {(one.hash, one.position): one.id for one in before}
+    kept, late = [], []
+    for row in saved.rows:
+        if slice_id := known.pop((row["hash"], row["position"]), None):
+            kept.append(row | {"id": slice_id})
+        else:
+            late.append(row)
+    gone = {one.id for one in before} - {row["id"] for row in kept}
+    db.execute(delete(Slice).where(Slice.id.in_(gone)))
+    db.execute(update(Slice), kept)
+    _insert(db, Slice, late)
+    db.execute(update(Case).where(Case.id == saved.case_id).values(_description(upload, scan, saved)))
+    slice_ids = [row["id"] for row in sorted(kept + late, key=lambda row: row["index"])]
+    add_result(db, saved.case_id, slice_ids, finding)
+
+
+def add_result(db: Session, case_id: str, slice_ids: Sequence[str], finding: CaseFinding) -> str:
+    """Make `finding` the case's newest result, and return its id. `slice_ids` match `finding.slices`."""
+    result_id = new_id()
+    db.execute(update(Case).where(Case.id == case_id).values(_summary(result_id, finding)))
+    _insert_result(db, result_id, case_id, slice_ids, finding)
+    return result_id
+
+
+def _description(upload: Upload, scan: Scan, saved: SavedSlices) -> dict[str, Any]:
+    if upload.patient_id:
+        scan = replace(scan, details=replace(scan.details, patient_id=upload.patient_id))
+    synthetic = upload.synthetic or scan.synthetic
+    copied = ("patient_id", "patient_name", "accession", "study_uid", "study_date", "series_uid")
+    return {name: getattr(scan.details, name) or None for name in (*copied, "series_description")} | {
+        "synthetic": synthetic,
+        "study_key": saved.case_id if synthetic else scan.details.study_key or saved.case_id,
+        "lung_rank": scan.suitability,
+        "slice_count": len(saved.rows),
+        "scan": describe(scan, unread=scan.count - len(saved.rows)),
+    }
+
+
+def _summary(result_id: str, finding: CaseFinding) -> dict[str, Any]:
+    return {
+        "result_id": result_id,
+        "label": finding.label,
+        "needs_review": finding.needs_review,
+        "priority": 0 if finding.label in DISEASES else 1 if finding.needs_review else 2,
+    }
+
+
+def _insert_result(
+    db: Session, result_id: str, case_id: str, slice_ids: Sequence[str], finding: CaseFinding
+) -> None:
+    result = {
+        "id": result_id,
+        "case_id": case_id,
+        "model": finding.model,
+        "label": finding.label,
+        "probabilities": finding.probabilities,
+        "majority_vote": finding.majority_vote,
+        "members": [member.model_dump() for member in finding.members],
+        "needs_review": finding.needs_review,
+        "review_reasons": [reason.model_dump() for reason in finding.review_reasons],
+        "key_slices": [slice_ids[index] for index in finding.keys],
+    }
+    slice_results = [
+        {
+            "result_id": result_id,
+            "slice_id": slice_id,
+            "label": one.lung.label,
+            "probabilities": one.lung.probabilities,
+            "crop": [int(edge) for edge in one.lung.crop],
+            "heat": one.lung.heat.tobytes(),
+        }
+        for slice_id, one in zip(slice_ids, finding.slices, strict=True)
+        if one.lung
+    ]
+    _insert(db, Result, [result])
+    _insert(db, SliceResult, slice_results)
+
+
+def _insert(db: Session, table: type[Base], rows: list[dict[str, Any]]) -> None:
+    if rows:
+        db.connection().execute(Base.metadata.tables[table.__tablename__].insert(), rows)

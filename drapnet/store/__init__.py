@@ -1,0 +1,1 @@
+"""What a site keeps: the database, files and jobs."""

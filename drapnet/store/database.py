@@ -1,0 +1,31 @@
+"""The connection to SQLite or PostgreSQL."""
+
+from sqlalchemy import Engine, create_engine, make_url
+from sqlalchemy.exc import ArgumentError
+
+from drapnet.errors import Refused
+from drapnet.settings import Settings
+from drapnet.store.sqlite import sqlite_engine
+
+ADVICE = "Set DRAPNET_DATABASE_URL to postgresql://USER:PASSWORD@HOST/NAME, or unset it to use SQLite."
+
+
+def open_engine(settings: Settings) -> Engine:
+    """Errors never quote a statement's values, which are patient details."""
+    try:
+        url = make_url(settings.database_url or "sqlite://")
+    except (ArgumentError, ValueError):
+        raise Refused(f"The database's URL can't be read. {ADVICE}") from None
+    if url.get_backend_name() == "sqlite":
+        url = url.set(database=url.database or str(settings.sqlite_path))
+        return sqlite_engine(url, hide_parameters=True, pool_size=16, max_overflow=-1)
+    if url.get_backend_name() not in ("postgresql", "postgres"):
+        raise Refused(f"{url.get_backend_name()} is not a supported database. {ADVICE}")
+    return create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        hide_parameters=True,
+        pool_pre_ping=True,
+        pool_size=8,
+        max_overflow=24,
+        connect_args={"connect_timeout": 5, "keepalives_idle": 20},
+    )

@@ -1,0 +1,61 @@
+"""One installation's settings, database, files and queue, as a process holds them."""
+
+from sqlalchemy import event
+from sqlalchemy.orm import Session, sessionmaker
+
+from drapnet.errors import Refused
+from drapnet.settings import Settings
+from drapnet.store.blobs import open_blobs
+from drapnet.store.broker import Doorbell
+from drapnet.store.database import open_engine
+
+AFTER_COMMIT = "after_commit"
+
+
+class Site:
+    """`Site(settings)` only connects. `open_site` also brings the database up to date."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        try:
+            settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if settings.data_dir.stat().st_mode & 0o077:
+                settings.data_dir.chmod(0o700)
+            settings.run_dir.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise Refused(
+                f"The data folder {settings.data_dir} can't be used: {error.strerror}. "
+                "Set DRAPNET_DATA_DIR to a folder of your own."
+            ) from None
+        self.engine = open_engine(settings)
+        self.blobs = open_blobs(settings)
+        self.doorbell = Doorbell(settings)
+        self.session = sessionmaker(self.engine, expire_on_commit=False, info={"site": self})
+        event.listen(self.session, "after_commit", _run_callbacks)
+        event.listen(self.session, "after_rollback", lambda db: db.info.pop(AFTER_COMMIT, None))
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _run_callbacks(db: Session) -> None:
+    if not db.in_nested_transaction():
+        for function, *arguments in db.info.pop(AFTER_COMMIT, {}):
+            function(*arguments)
+
+
+def after_commit(db: Session, *call: object) -> None:
+    """Call `function, *arguments` once, if and when this transaction commits."""
+    db.info.setdefault(AFTER_COMMIT, {})[call] = None
+
+
+def site_of(db: Session) -> Site:
+    return db.info["site"]
+
+
+def open_site(settings: Settings | None = None) -> Site:
+    from drapnet.store.migrations import migrate
+
+    site = Site(settings or Settings())
+    migrate(site.engine)
+    return site

@@ -1,0 +1,68 @@
+"""Cases and their slices."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy import BigInteger, ForeignKey, Index
+from sqlalchemy.orm import Mapped, mapped_column
+
+from drapnet.labels import Label
+from drapnet.store.tables.base import Base, SafeText, new_id, now
+
+
+class Case(Base):
+    """One series, volume or picture. Its blobs lie under `cases/ID/`."""
+
+    __tablename__ = "cases"
+    __table_args__ = (Index(None, "priority", "created_at", "id"), Index(None, "created_at", "id"))
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    upload_id: Mapped[str] = mapped_column(ForeignKey("uploads.id"), index=True)
+    owner_id: Mapped[str | None] = mapped_column(ForeignKey("users.id"))
+    synthetic: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+    patient_id: Mapped[str | None]
+    patient_name: Mapped[str | None]
+    accession: Mapped[str | None]
+    study_uid: Mapped[str | None]
+    study_date: Mapped[str | None]
+    series_uid: Mapped[str | None]
+    series_description: Mapped[str | None]
+    study_key: Mapped[str] = mapped_column(index=True, doc="The same for one patient's series of one study.")
+    lung_rank: Mapped[float] = mapped_column(default=0, doc="Higher for a series better suited to lungs.")
+    slice_count: Mapped[int] = mapped_column(default=0)
+    scan: Mapped[dict[str, Any]] = mapped_column(default=dict, doc="All that the reader knew of the scan.")
+
+    # Copied from the newest result, so that the worklist reads one table.
+    result_id: Mapped[str]
+    label: Mapped[Label] = mapped_column(SafeText)
+    needs_review: Mapped[bool]
+    priority: Mapped[int] = mapped_column(doc="0 for a disease, 1 for an HC that needs review, else 2.")
+
+
+class Slice(Base):
+    """An upright 16-bit slice. A late slice changes the others' `index`, never their `id`."""
+
+    __tablename__ = "slices"
+    __table_args__ = (Index(None, "case_id", "index"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    case_id: Mapped[str] = mapped_column(ForeignKey("cases.id", ondelete="CASCADE"))
+    index: Mapped[int] = mapped_column(doc="From 0 at the head.")
+    file: Mapped[str]
+    frame: Mapped[int] = mapped_column(default=0)
+    sop_uid: Mapped[str | None]
+    sop_class_uid: Mapped[str | None]
+    hash: Mapped[str] = mapped_column(index=True)
+    units: Mapped[Literal["hounsfield", "grey"]] = mapped_column(SafeText)
+    rows: Mapped[int]
+    columns: Mapped[int]
+    position: Mapped[float | None] = mapped_column(doc="In mm along the body.")
+    thickness: Mapped[float | None]
+    row_spacing: Mapped[float | None]
+    column_spacing: Mapped[float | None]
+
+    blob: Mapped[str]
+    start: Mapped[int] = mapped_column(BigInteger)
+    size: Mapped[int]
