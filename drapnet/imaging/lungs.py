@@ -1,0 +1,71 @@
+"""Finding the lungs. A small U-Net does it, because a threshold loses consolidated lung."""
+
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional
+
+from drapnet.model.networks import Convolutions, fold_batch_norms
+
+WEIGHTS = Path(__file__).parent / "lungs-1.safetensors"
+"""Bundles name their lung finder, so new weights need a new name and these must stay."""
+
+SIDE = 96
+
+
+class LungFinder(nn.Module):
+    """Maps (batch, 1, SIDE, SIDE) thumbnails to logits of lung, of the same shape."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        widths = (1, 8, 16, 32, 64)
+        self.down = nn.ModuleList(
+            Convolutions(widths[level], widths[level + 1], count, stride=2)
+            for level, count in enumerate((1, 2, 2, 3))
+        )
+        self.narrow = nn.ModuleList(nn.Conv2d(width, width // 2, 1) for width in widths[:1:-1])
+        self.up = nn.ModuleList(Convolutions(width, width, 1) for width in widths[-2:0:-1])
+        self.out = nn.Conv2d(widths[1], 4, 1)
+
+    def forward(self, thumbnails: Tensor) -> Tensor:
+        levels = [thumbnails]
+        for block in self.down:
+            levels.append(block(levels[-1]))
+        features = levels.pop()
+        for narrow, block in zip(self.narrow, self.up, strict=True):
+            features = block(functional.interpolate(narrow(features), scale_factor=2) + levels.pop())
+        return functional.pixel_shuffle(self.out(features), 2)
+
+
+def resized(picture: NDArray[np.float32], side: int) -> NDArray[np.float32]:
+    """Squash to a square, averaging along an axis that shrinks and interpolating along one that grows."""
+    rows, columns = picture.shape
+    shrunk = cv2.resize(picture, (min(columns, side), min(rows, side)), interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.resize(shrunk, (side, side), interpolation=cv2.INTER_CUBIC), np.float32)
+
+
+def thumbnail(picture: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The whole picture at SIDE×SIDE, with its 2nd and 98th percentiles at 0 and 1."""
+    small = resized(picture, SIDE)
+    ordered = np.sort(small, axis=None)
+    low, high = ordered[small.size // 50], ordered[-small.size // 50]
+    return ((small - low) / max(high - low, 1e-6)).clip(0, 1)
+
+
+@cache
+def _finder() -> LungFinder:
+    finder = LungFinder()
+    finder.load_state_dict(load_file(WEIGHTS))
+    return fold_batch_norms(finder)
+
+
+@torch.inference_mode()
+def find_lungs(picture: NDArray[np.float32]) -> NDArray[np.float32]:
+    """(SIDE, SIDE) logits of lung across an upright slice of any size and grey scale."""
+    return _finder()(torch.from_numpy(thumbnail(picture))[None, None])[0, 0].numpy()

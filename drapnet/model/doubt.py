@@ -1,0 +1,25 @@
+"""When one slice's answer should not be taken without review."""
+
+from typing import Literal
+
+from drapnet.model.ensemble import Prediction
+from drapnet.model.heads import HEALTHY_INDEX
+from drapnet.model.manifest import Thresholds
+
+Doubt = Literal["low_confidence", "possible_lesion", "members_disagree", "other_disease", "unfamiliar"]
+
+
+def doubts(prediction: Prediction, index: int, thresholds: Thresholds) -> list[Doubt]:
+    """HC is held to a higher bar than a disease, since a missed disease is the worse mistake."""
+    label = prediction.labels[index]
+    confidence = prediction.probabilities[index, label]
+    agreement = (prediction.members[index].argmax(-1) == label).mean()
+    found: dict[Doubt, bool] = {
+        "low_confidence": confidence < thresholds.confidence,
+        "possible_lesion": label == HEALTHY_INDEX
+        and thresholds.confidence <= confidence < thresholds.healthy,
+        "members_disagree": agreement < thresholds.agreement,
+        "other_disease": prediction.other[index] > thresholds.other,
+        "unfamiliar": prediction.novelty[index] > thresholds.novelty,
+    }
+    return [doubt for doubt, holds in found.items() if holds]

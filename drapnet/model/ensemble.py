@@ -1,0 +1,113 @@
+"""The members' joint answer on preprocessed slices, with its heat."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from drapnet.labels import LABELS
+from drapnet.model.bundle import Bundle
+from drapnet.model.device import choose_device
+from drapnet.model.gradcam import grad_cam, heat_levels
+from drapnet.model.grid import network_resampling, to_heat_grid
+from drapnet.model.heads import HEALTHY_INDEX, OTHER_INDEX
+from drapnet.model.manifest import Calibration
+from drapnet.model.networks import fold_batch_norms
+
+CPU_BATCH = 4
+"""More slices at once than this overflow the processor's cache, and run slower."""
+GPU_BATCH = 256
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Answers for N slices from M members. Classes are indices into LABELS."""
+
+    probabilities: NDArray[np.float32]
+    """(N, 4), calibrated: the mean over the members."""
+    members: NDArray[np.float32]
+    """(N, M, 4). A DFMPNN's are the mean over its passes."""
+    labels: NDArray[np.int64]
+    """(N,) by the bundle's rule of decision."""
+    majority: NDArray[np.int64]
+    """(N,) by the papers' majority vote."""
+    heat: NDArray[np.uint8]
+    """(N, 3 diseases, grid, grid), across each slice's crop."""
+    other: NDArray[np.float32]
+    """(N,) the probability of a disease that is none of the three."""
+    novelty: NDArray[np.float32]
+    """(N,) the distance from the training slices, which lie near 1."""
+
+
+def calibrated(logits: Tensor, calibration: Calibration) -> Tensor:
+    """(..., 5) logits as probabilities of LABELS and other."""
+    return (logits / calibration.temperature + logits.new_tensor(calibration.bias)).softmax(-1)
+
+
+def four_classes(probabilities: Tensor) -> Tensor:
+    """Share out `other` among the three diseases. An unknown disease must never add to HC."""
+    diseases = probabilities[..., :HEALTHY_INDEX] + 1e-30
+    healthy = probabilities[..., HEALTHY_INDEX:OTHER_INDEX]
+    return torch.cat([diseases / diseases.sum(-1, keepdim=True) * (1 - healthy), healthy], dim=-1)
+
+
+def majority_vote(voters: Tensor) -> Tensor:
+    """The class that most of (N, voters, 4) probabilities put first. The mean probability breaks a tie."""
+    votes = functional.one_hot(voters.argmax(-1), len(LABELS)).sum(1)
+    return (votes + voters.mean(1) / 2).argmax(-1)
+
+
+class Ensemble:
+    def __init__(self, bundle: Bundle, device: str | torch.device = "auto") -> None:
+        self.manifest = bundle.manifest
+        self.device = choose_device(device)
+        self._networks = [fold_batch_norms(network).to(self.device) for network in bundle.networks]
+        self._passes = [network.served_regions() for network in self._networks]
+        self._resampling = [
+            [network_resampling(network, regions) for regions in passes]
+            for network, passes in zip(self._networks, self._passes, strict=True)
+        ]
+
+    @torch.inference_mode()
+    def measure(self, images: NDArray[np.float32]) -> tuple[list[Tensor], Tensor, Tensor]:
+        """Each member's raw (N, passes, 5) logits, the mean Grad-CAM and the novelty, on the CPU."""
+        batch = GPU_BATCH if self.device.type == "cuda" else CPU_BATCH
+        parts = [self._measure(part.to(self.device)) for part in torch.from_numpy(images).split(batch)]
+        *logits, cam, novelty = (torch.cat(pieces).cpu() for pieces in zip(*parts, strict=True))
+        return logits, cam, novelty
+
+    def _measure(self, images: Tensor) -> list[Tensor]:
+        images = images[..., None].permute(0, 3, 1, 2)  # One channel, with channels-last strides.
+        logits, cams, novelty = [], [], []
+        for network, passes, weights in zip(self._networks, self._passes, self._resampling, strict=True):
+            results = network.run(images, passes)
+            logits.append(torch.stack([result.logits for result in results], dim=1))
+            for result, weight in zip(results, weights, strict=True):
+                cams.append(to_heat_grid(grad_cam(network, result), weight / len(results) ** 0.5))
+            novelty.append(network.novelty(results[0].features))
+        return [*logits, torch.stack(cams).sum(0) / len(logits), torch.stack(novelty).mean(0)]
+
+    def predict(self, images: NDArray[np.float32]) -> Prediction:
+        """Answer for (N, size, size) slices from `prepare`. No slice's answer depends on the others."""
+        return self.combine(*self.measure(images))
+
+    def combine(self, logits: list[Tensor], cam: Tensor, novelty: Tensor) -> Prediction:
+        """Turn what `measure` gave into answers, under the manifest's calibration."""
+        passes = [calibrated(member, self.manifest.calibration) for member in logits]
+        voters = [four_classes(member) for member in passes]
+        members = torch.stack([member.mean(1) for member in voters], dim=1)
+        probabilities = members.mean(1)
+        # A lone DFMPNN's passes are the voters, as in its paper.
+        majority = majority_vote(voters[0] if len(voters) == 1 else members)
+        return Prediction(
+            probabilities=probabilities.numpy(),
+            members=members.numpy(),
+            labels=(majority if self.manifest.decision == "majority" else probabilities.argmax(1)).numpy(),
+            majority=majority.numpy(),
+            heat=heat_levels(cam).numpy(),
+            other=torch.stack([member[..., OTHER_INDEX].mean(1) for member in passes]).mean(0).numpy(),
+            novelty=novelty.numpy(),
+        )
