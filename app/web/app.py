@@ -13,6 +13,7 @@ from drapnet.store.site import Site
 # Each has a `router`. A fixed path such as /cases/next must come before /cases/{case_id}.
 ROUTERS = [
     "app.web.routes.accounts",
+    "app.web.routes.metrics",
 ]
 
 

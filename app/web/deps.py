@@ -115,6 +115,7 @@ def _one_of(*roles: Role) -> Callable[[User], Awaitable[User]]:
 StaffDep = Annotated[User, Depends(_one_of("junior", "senior", "admin"))]
 ReaderDep = Annotated[User, Depends(_one_of("junior", "senior"))]
 SeniorDep = Annotated[User, Depends(_one_of("senior"))]
+MonitorDep = Annotated[User, Depends(_one_of("admin", "service"))]
 AdminDep = Annotated[User, Depends(_one_of("admin"))]
 
 

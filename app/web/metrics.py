@@ -1,0 +1,71 @@
+"""The site's metrics. They are read from the database, so any API process speaks for all the workers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from prometheus_client import REGISTRY, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from drapnet.labels import LABELS
+from drapnet.registry.versions import serving_version
+from drapnet.store.jobs import QUEUES
+from drapnet.store.site import site_of
+from drapnet.store.tables.base import now
+from drapnet.store.tables.cases import Case
+from drapnet.store.tables.jobs import Job, Worker
+from drapnet.store.tables.results import Result
+
+
+def exposition(db: Session) -> bytes:
+    """The site's metrics, then this process's own: request latency, memory and CPU."""
+    return generate_latest(_SiteCollector(db)) + generate_latest(REGISTRY)
+
+
+@dataclass
+class _SiteCollector:
+    db: Session
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _queues(self.db)
+        yield from _results(self.db)
+        free = site_of(self.db).blobs.free_bytes()
+        yield GaugeMetricFamily("drapnet_free_bytes", "Free disk where uploads arrive", free)
+
+
+def _gauge(name: str, meaning: str, labels: list[str], values: dict[tuple[str, ...], float]) -> Metric:
+    gauge = GaugeMetricFamily(f"drapnet_{name}", meaning, labels=labels)
+    for key, value in values.items():
+        gauge.add_metric(key, value)
+    return gauge
+
+
+def _queues(db: Session) -> Iterator[Metric]:
+    moment = now()
+    zeros: dict[tuple[str, ...], float] = {(queue,): 0 for queue in QUEUES}
+    depth, age, workers, failed = (dict(zeros) for _ in range(4))
+    waiting = select(Job.queue, func.count(), func.min(Job.run_after)).where(Job.state == "queued")
+    for queue, count, oldest in db.execute(waiting.group_by(Job.queue)):
+        depth[queue,], age[queue,] = count, max(0, (moment - oldest).total_seconds())
+    alive = select(Worker.queue, func.count()).where(Worker.alive_until > moment)
+    workers |= {(queue,): count for queue, count in db.execute(alive.group_by(Worker.queue))}
+    given_up = select(Job.queue, func.count()).where(Job.state == "failed")
+    failed |= {(queue,): count for queue, count in db.execute(given_up.group_by(Job.queue))}
+    yield _gauge("queue_depth", "Jobs that wait", ["queue"], depth)
+    yield _gauge("queue_age_seconds", "How long the oldest job has been due", ["queue"], age)
+    yield _gauge("workers", "Live workers", ["queue"], workers)
+    yield _gauge("failed_jobs", "Failed jobs that are still on record", ["queue"], failed)
+
+
+def _results(db: Session) -> Iterator[Metric]:
+    results: dict[tuple[str, ...], float] = {
+        (label, flag): 0 for label in LABELS for flag in ("false", "true")
+    }
+    stored = select(Result.label, Result.needs_review, func.count()).join(Case, Case.id == Result.case_id)
+    for label, flag, count in db.execute(
+        stored.where(~Case.synthetic).group_by(Result.label, Result.needs_review)
+    ):
+        results[label, str(flag).lower()] = count
+    yield _gauge("results", "Stored results, without the sample's", ["label", "needs_review"], results)
+    yield _gauge("model_info", "The serving model", ["version"], {(serving_version(db),): 1})
