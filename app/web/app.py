@@ -7,6 +7,7 @@ from fastapi import FastAPI
 
 from app.web.errors import PROBLEMS, handle_errors
 from app.web.middleware import install_middleware
+from app.web.pages.rendering import mount_static
 from drapnet.labels import NOTICE
 from drapnet.store.site import Site
 
@@ -14,6 +15,7 @@ from drapnet.store.site import Site
 ROUTERS = [
     "app.web.routes.accounts",
     "app.web.routes.metrics",
+    "app.web.pages.router",
 ]
 
 
@@ -30,5 +32,6 @@ def create_app(site: Site) -> FastAPI:
     handle_errors(app)
     for module in ROUTERS:
         app.include_router(import_module(module).router)
+    mount_static(app)
     install_middleware(app)
     return app

@@ -11,6 +11,7 @@ from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from app.web.pages.errors import error_page, wants_page
 from drapnet.errors import NotSignedIn, Refused, Unavailable
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,8 @@ PROBLEMS: dict[int | str, dict[str, object]] = {
 
 
 def _answer(request: Request, status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
+    if wants_page(request):
+        return error_page(request, status, detail, headers)
     return JSONResponse({"detail": detail}, status, headers)
 
 

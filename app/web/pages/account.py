@@ -1,0 +1,25 @@
+"""Setting up, signing in, and changing one's password."""
+
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse
+
+from app.web.deps import SessionDep, UserDep
+from app.web.pages.rendering import render
+from drapnet.accounts import passwords, set_up
+
+router = APIRouter()
+
+
+@router.get("/set-up")
+def set_up_page(request: Request, db: SessionDep) -> HTMLResponse:
+    return render(request, "set-up.html", None, needed=set_up.needed(db), shortest=passwords.SHORTEST)
+
+
+@router.get("/sign-in")
+def sign_in_page(request: Request, db: SessionDep) -> HTMLResponse:
+    return render(request, "sign-in.html", None, no_admin=set_up.needed(db))
+
+
+@router.get("/ui/password")
+def password_page(request: Request, user: UserDep) -> HTMLResponse:
+    return render(request, "password.html", user, shortest=passwords.SHORTEST)

@@ -1,0 +1,29 @@
+"""Templates and static files."""
+
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from fastapi.responses import HTMLResponse
+from fastapi.staticfiles import StaticFiles
+from jinja2 import Environment, FileSystemLoader
+
+from app.web.deps import csrf_token
+from drapnet.labels import NOTICE
+from drapnet.store.tables.accounts import User
+
+WEB = Path(__file__).parents[1]
+
+_templates = Environment(
+    loader=FileSystemLoader(WEB / "templates"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
+
+
+def render(
+    request: Request, template: str, user: User | None, status: int = 200, **context: object
+) -> HTMLResponse:
+    frame = {"user": user, "path": request.url.path, "csrf": csrf_token(request), "notice": NOTICE}
+    return HTMLResponse(_templates.get_template(template).render(frame | context), status)
+
+
+def mount_static(app: FastAPI) -> None:
+    app.mount("/static", StaticFiles(directory=WEB / "static"), name="static")

@@ -1,0 +1,72 @@
+// The evidence along the scan, head at the top. It is also the scroll bar.
+
+import { toneOf } from "../dom.js";
+import { DISEASES } from "../words.js";
+
+const GUTTER = 9; // On the left the model's key slices; on the right the reader's own.
+
+export class Strip {
+  #track;
+  #thumb;
+  #canvas;
+  #slices = [];
+  #picked = [];
+
+  constructor(track, goTo) {
+    this.#track = track;
+    this.#thumb = track.querySelector("i");
+    this.#canvas = track.querySelector("canvas");
+    const seek = ({ clientY }) => {
+      const { top, height } = this.#canvas.getBoundingClientRect();
+      goTo(Math.floor(((clientY - top) / height) * this.#slices.length));
+    };
+    track.addEventListener("pointerdown", (event) => {
+      track.setPointerCapture(event.pointerId);
+      seek(event);
+    });
+    track.addEventListener("pointermove", (event) => track.hasPointerCapture(event.pointerId) && seek(event));
+    new ResizeObserver(() => this.#draw()).observe(this.#canvas);
+  }
+
+  show(slices, picked) {
+    [this.#slices, this.#picked] = [slices, picked];
+    this.#track.setAttribute("aria-valuemax", slices.length);
+    this.#draw();
+  }
+
+  point(index) {
+    this.#thumb.style.top = `${(100 * (index + 0.5)) / this.#slices.length}%`;
+    this.#track.setAttribute("aria-valuenow", index + 1);
+  }
+
+  #draw() {
+    const { clientWidth: width, clientHeight: height } = this.#canvas;
+    Object.assign(this.#canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+    const context = this.#canvas.getContext("2d");
+    context.scale(devicePixelRatio, devicePixelRatio);
+    const [pitch, span] = [height / this.#slices.length, width - 2 * GUTTER];
+    const tones = Object.fromEntries(DISEASES.map((disease) => [disease, toneOf(disease)]));
+    const lungs = [...this.#slices.entries()].filter(([, slice]) => slice.label);
+    // A bar is never thinner than a pixel and lies over all the ground, so that a small focus shows in a long scan.
+    const bar = (index, left, length) => context.fillRect(left, Math.floor(index * pitch), length, Math.ceil(pitch));
+
+    context.fillStyle = "#222c39";
+    for (const [index] of lungs) bar(index, GUTTER, span);
+    for (const [index, { probabilities }] of lungs) {
+      let left = GUTTER;
+      for (const disease of DISEASES) {
+        context.fillStyle = tones[disease];
+        bar(index, left, probabilities[disease] * span);
+        left += probabilities[disease] * span;
+      }
+    }
+    const arrow = (index, base, tip) => {
+      const y = (index + 0.5) * pitch;
+      context.fill(new Path2D(`M${base} ${y - 5}L${tip} ${y}L${base} ${y + 5}z`));
+    };
+    context.fillStyle = "#fff";
+    for (const [index, { key }] of this.#slices.entries()) if (key) arrow(index, 1, GUTTER - 1);
+    context.fillStyle = toneOf("HC");
+    for (const index of this.#picked) arrow(index, width - 1, width - GUTTER + 1);
+  }
+}
