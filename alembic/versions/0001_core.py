@@ -127,6 +127,8 @@ def upgrade() -> None:
         sa.Column("study_key", sa.Text(), nullable=False),
         sa.Column("lung_rank", sa.Double(), nullable=False),
         sa.Column("slice_count", sa.Integer(), nullable=False),
+        sa.Column("search_text", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
         sa.Column("scan", sa.JSON(), nullable=False),
         sa.Column("result_id", sa.Text(), nullable=False),
         sa.Column("label", sa.Text(), nullable=False),
@@ -136,12 +138,19 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["upload_id"], ["uploads.id"], name=op.f("fk_cases_upload_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_cases")),
     )
-    op.create_index(op.f("ix_cases_created_at_id"), "cases", ["created_at", "id"], unique=False)
+    op.create_index("ix_cases_age", "cases", ["created_at", "id", "study_key", "synthetic"], unique=False)
+    op.create_index("ix_cases_search", "cases", ["search_text", "id", "study_key"], unique=False)
     op.create_index(
-        op.f("ix_cases_priority_created_at_id"), "cases", ["priority", "created_at", "id"], unique=False
+        "ix_cases_state", "cases", ["state", "priority", "created_at", "id", "study_key"], unique=False
     )
-    op.create_index(op.f("ix_cases_study_key"), "cases", ["study_key"], unique=False)
+    op.create_index("ix_cases_study", "cases", ["study_key", "lung_rank", "slice_count", "id"], unique=False)
     op.create_index(op.f("ix_cases_upload_id"), "cases", ["upload_id"], unique=False)
+    op.create_index(
+        "ix_cases_urgency",
+        "cases",
+        ["priority", "created_at", "id", "study_key", "needs_review"],
+        unique=False,
+    )
     op.create_table(
         "upload_files",
         sa.Column("id", sa.Text(), nullable=False),

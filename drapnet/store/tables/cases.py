@@ -8,13 +8,21 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from drapnet.labels import Label
 from drapnet.store.tables.base import Base, SafeText, new_id, now
+from drapnet.store.tables.search import search_text_of
 
 
 class Case(Base):
     """One series, volume or picture. Its blobs lie under `cases/ID/`."""
 
     __tablename__ = "cases"
-    __table_args__ = (Index(None, "priority", "created_at", "id"), Index(None, "created_at", "id"))
+    # Rows are wide, so each index holds all that the worklist asks of a case that it passes over.
+    __table_args__ = (
+        Index("ix_cases_urgency", "priority", "created_at", "id", "study_key", "needs_review"),
+        Index("ix_cases_age", "created_at", "id", "study_key", "synthetic"),
+        Index("ix_cases_state", "state", "priority", "created_at", "id", "study_key"),
+        Index("ix_cases_study", "study_key", "lung_rank", "slice_count", "id"),
+        Index("ix_cases_search", "search_text", "id", "study_key"),
+    )
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     upload_id: Mapped[str] = mapped_column(ForeignKey("uploads.id"), index=True)
@@ -29,9 +37,11 @@ class Case(Base):
     study_date: Mapped[str | None]
     series_uid: Mapped[str | None]
     series_description: Mapped[str | None]
-    study_key: Mapped[str] = mapped_column(index=True, doc="The same for one patient's series of one study.")
+    study_key: Mapped[str] = mapped_column(doc="The same for one patient's series of one study.")
     lung_rank: Mapped[float] = mapped_column(default=0, doc="Higher for a series better suited to lungs.")
     slice_count: Mapped[int] = mapped_column(default=0)
+    search_text: Mapped[str] = mapped_column(default=search_text_of)
+    state: Mapped[str] = mapped_column(default="pending", doc="Of the consensus, while a senior is left.")
     scan: Mapped[dict[str, Any]] = mapped_column(default=dict, doc="All that the reader knew of the scan.")
 
     # Copied from the newest result, so that the worklist reads one table.

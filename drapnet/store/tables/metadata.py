@@ -10,6 +10,7 @@ MODULES = [
     "drapnet.store.tables.cases",
     "drapnet.store.tables.results",
     "drapnet.store.tables.jobs",
+    "drapnet.store.tables.reading_room",
     "drapnet.registry.tables",
 ]
 

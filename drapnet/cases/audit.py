@@ -1,0 +1,69 @@
+"""The log of who saw, voted on, exported or deleted what."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy import func, literal, select, tuple_
+from sqlalchemy.orm import Session, aliased
+
+from drapnet.store.tables.accounts import User
+from drapnet.store.tables.base import SafeText, now
+from drapnet.store.tables.reading_room import AuditEvent
+
+ONE_SITTING = timedelta(minutes=10)
+"""A viewer asks for hundreds of pictures. Views this soon after a logged one are not logged again."""
+
+
+class AuditQuery(BaseModel):
+    case_id: str | None = None
+    action: str | None = None
+    user: str | None = Field(None, description="An account's name.")
+    before: str | None = Field(None, description="The `next` of the previous page.")
+    limit: int = Field(100, ge=1, le=1000)
+
+
+class Event(BaseModel):
+    id: str
+    at: datetime
+    user: str | None = Field(description="Null for a command, or for the retention period.")
+    action: str
+    case_id: str | None
+    detail: dict[str, Any]
+
+
+class AuditPage(BaseModel):
+    events: list[Event] = Field(description="The newest first.")
+    next: str | None
+
+
+def record(db: Session, user: User | None, action: str, case_id: str | None = None, **detail: Any) -> None:
+    """Add an event to the caller's transaction. `detail` must hold nothing about a patient."""
+    db.add(AuditEvent(user_id=user.id if user else None, action=action, case_id=case_id, detail=detail))
+
+
+def record_view(db: Session, user: User, case_id: str) -> None:
+    """Log that someone opened a case or one of its pictures, and commit."""
+    logged = select(AuditEvent.id).filter_by(case_id=case_id, user_id=user.id, action="view")
+    if db.scalar(logged.where(AuditEvent.at > now() - ONE_SITTING).limit(1)) is None:
+        record(db, user, "view", case_id)
+        db.commit()
+
+
+def events(db: Session, query: AuditQuery) -> AuditPage:
+    found = select(AuditEvent, User.name).outerjoin(User)
+    if query.case_id:
+        found = found.where(AuditEvent.case_id == query.case_id.strip())
+    if query.action:
+        found = found.where(AuditEvent.action == query.action)
+    if query.user:
+        found = found.where(func.lower(User.name) == func.lower(literal(query.user.strip(), SafeText)))
+    if query.before:
+        last = aliased(AuditEvent)
+        at = select(last.at).where(last.id == query.before).scalar_subquery()
+        found = found.where(
+            tuple_(AuditEvent.at, AuditEvent.id) < tuple_(at, literal(query.before, SafeText))
+        )
+    rows = db.execute(found.order_by(AuditEvent.at.desc(), AuditEvent.id.desc()).limit(query.limit + 1)).all()
+    page = [Event.model_validate(vars(event) | {"user": name}) for event, name in rows[: query.limit]]
+    return AuditPage(events=page, next=page[-1].id if len(rows) > query.limit else None)
