@@ -93,7 +93,7 @@ def load_dataset(
 def require_patients(rows: Sequence[Row]) -> None:
     if unknown := [row for row in rows if row.patient is None]:
         raise DatasetError(
-            f"The patient of {len(unknown)} of {len(rows)} files is unknown (the first is {unknown[0].name}), "
+            f"The patient of {len(unknown)} of {len(rows)} files is unknown ({unknown[0].name} is one), "
             "and a split by slice would inflate every score. Add a patient column to the manifest, use "
             "CLASS/PATIENT/ folders, or pass --one-patient-per-file if no two files show the same patient."
         )

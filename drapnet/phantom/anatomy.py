@@ -31,7 +31,7 @@ class Phantom:
 
 
 def draw(label: str = "HC", seed: int = 0, size: int = 512, level: float = 0.5) -> Phantom:
-    """One seed is one patient. `level` runs from the lungs' apex at 0 to their base at 1, and a bit beyond."""
+    """One seed is one patient. `level` runs from the lungs' apex at 0 to their base at 1, and beyond."""
     if label not in (*LABELS, OTHER, CLEAR):
         raise ValueError(f"The phantom can't show {label!r}. Choose from {', '.join(LABELS)}.")
     chest = _Chest(seed, max(size, _LEAST_SIZE), level)
@@ -41,7 +41,7 @@ def draw(label: str = "HC", seed: int = 0, size: int = 512, level: float = 0.5) 
     lesions = paint_lesions(canvas, lungs, label, seed, level, chest.scale)
     chest.paint_airways()
     chest.paint_bones()
-    canvas.paint(canvas.oval(0, -230, 420, 384) * (1 - canvas.oval(0, -233, 420, 384)), 120)
+    chest.paint_table()
 
     rng = np.random.default_rng([seed, 4, round(abs(level + 1) * 1e6)])
     noise = rng.standard_normal(body.shape, np.float32) * (14 + 20 * body)
@@ -79,7 +79,7 @@ class _Chest:
 
     def paint_wall(self) -> Layer:
         canvas, fat = self.canvas, self.fat
-        width = self.along({0.0: 156, 0.3: 152, 0.6: 147})
+        width = self.along({0.0: 152, 0.3: 149, 0.6: 146})
         height = self.along({-0.1: 78, 0.1: 97, 0.4: 109})
         middle = self.along({-0.1: 18, 0.4: 4})
         body = self.oval(0, middle, width + fat, height + fat, square=2.55)
@@ -151,6 +151,11 @@ class _Chest:
             for side in (-1, 1):
                 airway = self.oval(side * apart - 2, y, radius * stretch + wall, radius + wall, side * 12)
                 self.canvas.paint(airway, hounsfield)
+
+    def paint_table(self) -> None:
+        axis = self.canvas.axis
+        below = np.hypot(axis[None, :], axis[:, None] + 330) - 470
+        self.canvas.paint(np.clip(1.4 - np.abs(below), 0, 1) * (np.abs(axis) < 165), 60)
 
     def paint_bones(self) -> None:
         cage, canvas = self.cage, self.canvas

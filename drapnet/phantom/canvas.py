@@ -12,7 +12,7 @@ FIELD_OF_VIEW = 360.0
 
 
 class Canvas:
-    """Shapes are layers of coverage from 0 to 1. A smooth warp, fixed by `rng`, keeps them from being exact."""
+    """Shapes are layers of coverage from 0 to 1. A smooth warp, fixed by `rng`, makes them organic."""
 
     def __init__(self, size: int, rng: np.random.Generator) -> None:
         self.size = size

@@ -18,7 +18,7 @@ def paint_lesions(canvas: Canvas, lungs: Layer, label: str, seed: int, level: fl
 
     def patch(x: float, y: float, width: float, height: float, angle: float = 0, haze: float = 4) -> Layer:
         blob = canvas.blur(canvas.oval(x * scale, y * scale, width * reach, height * reach, angle), haze)
-        return np.clip((blob * (1 + 0.3 * ragged) - 0.2) * 1.8, 0, 1) * lungs
+        return np.clip((blob * (1 + 0.3 * ragged * (1.2 - blob)) - 0.2) * 1.6, 0, 1) * lungs
 
     def brighten(layer: Layer, hounsfield: float | Layer) -> None:
         canvas.paint(layer, np.maximum(canvas.hounsfield, hounsfield))
@@ -33,8 +33,8 @@ def paint_lesions(canvas: Canvas, lungs: Layer, label: str, seed: int, level: fl
         brighten(lesion, -430 + 75 * ragged)
     elif label == "CAP":
         # One lobe's consolidation, with its airways still open.
-        x, y = side * rng.uniform(72, 88), rng.uniform(42, 56)
-        lesion = patch(x, y, rng.uniform(36, 44), rng.uniform(28, 35), side * 130)
+        x, y = side * rng.uniform(80, 92), rng.uniform(52, 62)
+        lesion = patch(x, y, rng.uniform(40, 48), rng.uniform(30, 38), side * 130, haze=6)
         brighten(lesion, 25 + 10 * ragged)
         for turn in (-22, 6, 30):
             airway = canvas.oval(

@@ -26,14 +26,17 @@ def _tree(seed: int) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[
     flat = np.sqrt(1 - rise**2)
     heading = np.stack([side * flat * np.cos(around), flat * np.sin(around), rise], axis=1)
     start = np.stack([side * 42, 8 + 9 * np.sin(around), HILUM + 22 * rise], axis=1)
-    radius = rng.uniform(2.3, 3.4, len(side))
+    radius = rng.uniform(1.9, 2.9, len(side))
     branches = []
     for generation in range(_GENERATIONS):
-        length = 27 * 0.84**generation * rng.uniform(0.6, 1.3, (len(start), 1))
+        length = 23 * 0.85**generation * rng.uniform(0.6, 1.3, (len(start), 1))
         end = start + heading * length * (0.9, 1.0, 1.45)
         branches.append((start, end, radius))
         fork = np.cross(heading, rng.standard_normal(heading.shape))
         fork /= np.linalg.norm(fork, axis=1, keepdims=True)
+        if generation < _GENERATIONS - 2:
+            twig = rng.normal(0, 7, heading.shape) + 7 * heading
+            branches.append((end, end + twig, np.minimum(0.6 * radius, 0.7)))
         heading = np.concatenate([heading + 0.28 * fork, heading - 0.75 * fork])
         heading /= np.linalg.norm(heading, axis=1, keepdims=True)
         start, radius = np.concatenate([end, end]), np.concatenate([0.8 * radius, 0.64 * radius])
@@ -44,7 +47,7 @@ def _tree(seed: int) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[
 def vessels(canvas: Canvas, seed: int, depth: float, scale: float) -> Layer:
     """How much of each pixel is vessel, in a slab at `depth` millimetres below the apex."""
     start, end, radius = _tree(seed)
-    half = 2.2 + radius
+    half = 3.2 + radius
     drop = end[:, 2] - start[:, 2] + 1e-6
     crossings = np.stack([depth - half - start[:, 2], depth + half - start[:, 2]]) / drop
     enters, leaves = np.sort(crossings, axis=0).clip(0, 1)
@@ -55,6 +58,6 @@ def vessels(canvas: Canvas, seed: int, depth: float, scale: float) -> Layer:
             ((ends * scale / canvas.pixel + canvas.size / 2) * 2**_SUBPIXEL_BITS).astype(int).tolist()
         )
         width = 2 * radius[index] / canvas.pixel
-        shade = 255 * min(1.0, 0.1 + 0.62 * radius[index]) * min(1.0, 0.4 + width)
-        cv2.line(picture, one, other, shade, max(1, round(width * 0.8)), cv2.LINE_AA, _SUBPIXEL_BITS)
+        shade = 255 * min(1.0, 0.1 + 0.5 * radius[index]) * min(1.0, 0.4 + width)
+        cv2.line(picture, one, other, shade, max(1, round(width * 0.7)), cv2.LINE_AA, _SUBPIXEL_BITS)
     return canvas.blur(picture.astype(np.float32) / 255, 0.55)

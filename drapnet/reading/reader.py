@@ -49,10 +49,9 @@ def read(sources: Iterable[Source], one_case: bool = False) -> Reading:
         distinct, repeats = _without_repeats(series.in_order(case))
         skipped += repeats
         scans += [_scan(stack) for stack in series.separate(distinct) if stack]
-    return Reading(
-        sorted(scans, key=lambda scan: scan.name),
-        sorted(set(skipped), key=lambda s: (s.file, s.code, s.reason)),
-    )
+    scans.sort(key=lambda scan: scan.name)
+    skipped.sort(key=lambda item: (item.file, item.code, item.reason))
+    return Reading(scans, skipped)
 
 
 def read_slice(path: Path | str) -> Slice:
@@ -112,7 +111,7 @@ def _without_repeats(members: list[Member]) -> tuple[list[Member], list[Skipped]
             kept += by_hash.values()
         else:
             kept += [by_hash[digest] for digest in sorted(by_hash)]
-    return kept, skipped
+    return kept, list(dict.fromkeys(skipped))
 
 
 def _scan(members: list[Member]) -> Scan:

@@ -18,6 +18,9 @@ Item = tuple[Stored, Format] | Skipped
 
 _DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, ValueError, NotImplementedError)
 
+# Java programs, such as the viewer on a patient's disc, and office documents are zips too.
+_PROGRAM_MARKS = ("META-INF/MANIFEST.MF", "[Content_Types].xml")
+
 # Room for `MAX_FILES` long paths. zipfile loads the whole directory before anything can be counted.
 _MAX_ZIP_DIRECTORY = 12 * limits.MEGABYTE
 
@@ -77,7 +80,7 @@ class _Unpacker:
             return
         if depth >= limits.MAX_NESTING:
             reason = f"Archives are nested deeper than the limit of {limits.MAX_NESTING}. Unpack them first."
-            raise PastLimit("too_deep", reason)
+            raise Unreadable("too_deep", reason)
         with stored.extent() as extent, extent.open() as file:
             try:
                 if kind == "zip":
@@ -92,6 +95,8 @@ class _Unpacker:
         members = [m for m in archive.infolist() if m.filename[-1:] != "/" and not is_clutter(m.filename)]
         if not members:
             raise _nothing_inside()
+        if any(member.filename in _PROGRAM_MARKS for member in members):
+            raise Unreadable("unsupported", f"This is a program or an office document. {ACCEPTED}")
         if self.files + len(members) - 1 > limits.MAX_FILES:
             raise _too_many_files()
         self._check(self._unpacked + sum(member.file_size for member in members))
