@@ -35,8 +35,7 @@ def dicom_dataset(
     corner, height = round(-spacing * (size - 1) / 2, 4), round(-level * LUNG_HEIGHT, 2)
     # The label stays out of the header, where it would give the answer away.
     number = new_uid("patient")[-6:]
-    dataset = Dataset()
-    dataset.update(
+    standard = (
         {
             "SpecificCharacterSet": "ISO_IR 192",
             "SOPClassUID": uid.CTImageStorage,
@@ -81,8 +80,10 @@ def dicom_dataset(
         | dict.fromkeys(("KVP", "AcquisitionNumber"))
         | ({"ImageComments": SYNTHETIC_MARK} if synthetic else {})
     )
+    dataset = Dataset()
     dataset.add_new("PixelData", "OW", (draw(label, seed, size, level).pixels + 1024).astype("<u2").tobytes())
-    dataset.update(tags)
+    for keyword, value in (standard | tags).items():
+        setattr(dataset, keyword, value)
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     return dataset

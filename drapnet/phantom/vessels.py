@@ -60,4 +60,4 @@ def vessels(canvas: Canvas, seed: int, depth: float, scale: float) -> Layer:
         width = 2 * radius[index] / canvas.pixel
         shade = 255 * min(1.0, 0.1 + 0.5 * radius[index]) * min(1.0, 0.4 + width)
         cv2.line(picture, one, other, shade, max(1, round(width * 0.7)), cv2.LINE_AA, _SUBPIXEL_BITS)
-    return canvas.blur(picture.astype(np.float32) / 255, 0.55)
+    return canvas.blur((picture / 255).astype(np.float32), 0.55)

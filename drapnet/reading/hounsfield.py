@@ -29,7 +29,7 @@ def find_offset(values: NDArray[Any]) -> int | None:
 
 def to_int16(values: NDArray[Any], slope: float = 1, intercept: float = 0) -> NDArray[np.int16]:
     """Rescale, round and saturate."""
-    scaled = values.astype(np.float32 if values.itemsize <= 2 else np.float64)
+    scaled: NDArray[Any] = values.astype(np.float32 if values.itemsize <= 2 else np.float64)
     if slope != 1:
         scaled *= slope
     scaled += intercept
@@ -44,6 +44,9 @@ def as_grey(values: NDArray[Any]) -> NDArray[np.int16]:
         values = np.nan_to_num(values, posinf=0, neginf=0)
     low, high = float(values.min()), float(values.max())
     whole = values.dtype.kind != "f" or np.array_equal(values, np.rint(values))
+    if values.dtype == np.uint16 and high > 255 and not (values % 257).any():
+        # An 8-bit picture saved at 16 bits gives the 8-bit one's answer.
+        return (values // 257).astype(np.int16)
     if whole and low >= -32768 and high <= 32767:
         return values.astype(np.int16)
     if whole and low >= 0 and high <= 65535:

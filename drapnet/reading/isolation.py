@@ -11,6 +11,7 @@ import socket
 import subprocess
 import sys
 import threading
+import weakref
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,7 @@ class _Decoder:
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "drapnet.reading.decoder"],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 # Decoders' warnings quote header values, which are patient details.
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -75,6 +76,8 @@ class Decoders:
         """Have `drapnet.reading.decoder` carry out the request on the file."""
         seconds = limits.DECODER_SECONDS + file.size / (10 * limits.MEGABYTE)
         with self._slots, file.extent() as extent:
+            if file in self._failures:
+                raise _failed(self._failures[file])
             # A child can die of something other than this file, such as a signal to the whole group.
             for take in (self._take, _Decoder):
                 decoder = take()
@@ -82,9 +85,11 @@ class Decoders:
                     answer = decoder.ask(request, extent, seconds)
                 except TimeoutError:
                     decoder.kill()
-                    raise _failed(f"was stopped after the limit of {seconds:.0f} seconds") from None
+                    how = f"was stopped after the limit of {seconds:.0f} seconds"
+                    break
                 except (EOFError, OSError):
                     decoder.kill()
+                    how = "crashed"
                     continue
                 except BaseException:
                     decoder.kill()
@@ -93,7 +98,9 @@ class Decoders:
                 if isinstance(answer, Unreadable):
                     raise answer
                 return answer
-        raise _failed("crashed")
+            # Otherwise a file of many frames would cost the time limit once for each.
+            self._failures[file] = how
+        raise _failed(how)
 
     def warm_up(self) -> None:
         self._idle.append(self._take())
@@ -110,6 +117,7 @@ class Decoders:
 
     def _forget(self) -> None:
         self._idle: list[_Decoder] = []
+        self._failures: weakref.WeakKeyDictionary[Stored, str] = weakref.WeakKeyDictionary()
         self._slots = threading.BoundedSemaphore(MAX_DECODERS)
 
 

@@ -46,7 +46,7 @@ def _decode(extent: Extent, kind: Format) -> Pixels:
 
 def _tiff_header(extent: Extent) -> Header:
     with tifffile.TiffFile(extent.open(), name="") as tiff:
-        pages = []
+        pages: list[tuple[int, tuple[int, int]]] = []
         for page in tiff.pages:
             if len(pages) > limits.MAX_FRAMES:
                 break

@@ -24,6 +24,8 @@ class Source:
 
     name: str
     open: Callable[[], IO[bytes]]
+    span: tuple[int, int] | None = None
+    """The file's offset and size, where `open` gives a pack of several files."""
 
 
 @dataclass(frozen=True)

@@ -34,11 +34,11 @@ class Stored:
     extent: Callable[[], AbstractContextManager[Extent]]
 
     @classmethod
-    def in_place(cls, name: str, size: int, open_file: Callable[[], IO[bytes]]) -> "Stored":
+    def in_place(cls, name: str, open_file: Callable[[], IO[bytes]], offset: int, size: int) -> "Stored":
         @contextmanager
         def extent() -> Iterator[Extent]:
             with open_file() as file:
-                yield Extent(file.fileno(), 0, size)
+                yield Extent(file.fileno(), offset, size)
 
         return cls(name, size, extent)
 

@@ -16,6 +16,8 @@ from drapnet.reading.spool import Spool, Stored
 
 Item = tuple[Stored, Format] | Skipped
 
+_ALL = 2**62
+
 _DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, ValueError, NotImplementedError)
 
 # Java programs, such as the viewer on a patient's disc, and office documents are zips too.
@@ -63,12 +65,16 @@ class _Unpacker:
             reason = "The file does not exist or may not be opened. Check its path and permissions."
             raise Unreadable("unreadable", reason) from None
         with file:
-            head = file.read(HEAD)
+            on_disk = isinstance(getattr(file, "raw", file), io.FileIO)
+            offset, size = source.span or (0, os.fstat(file.fileno()).st_size if on_disk else _ALL)
+            if offset:
+                file.seek(offset)
+            head = file.read(min(HEAD, size))
             kind = sniff(head)
-            if isinstance(getattr(file, "raw", file), io.FileIO):
-                stored = Stored.in_place(source.name, os.fstat(file.fileno()).st_size, source.open)
+            if on_disk:
+                stored = Stored.in_place(source.name, source.open, offset, size)
             else:
-                stored = self._spool.keep(source.name, chain([head], _chunks(file)))
+                stored = self._spool.keep(source.name, chain([head], _chunks(file, size - len(head))))
         self.received += stored.size
         self._allowance += limits.MAX_EXPANSION * stored.size
         if self.received <= limits.MAX_BYTES:
@@ -151,13 +157,15 @@ def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]
         method = zipfile.compressor_names.get(member.compress_type, "an unknown method")  # type: ignore[attr-defined]
         reason = f"The zip is compressed with {method}. Unpack it, and send the files or an ordinary zip."
         raise Unreadable("unsupported", reason)
-    if not 0 <= member.header_offset < 2**62:
+    if not 0 <= member.header_offset < _ALL:
         raise _damaged()
     return archive.open(member)
 
 
-def _chunks(file: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
-    return iter(lambda: file.read(limits.MEGABYTE), b"")
+def _chunks(file: IO[bytes] | gzip.GzipFile, size: int = _ALL) -> Iterator[bytes]:
+    while size > 0 and (chunk := file.read(min(size, limits.MEGABYTE))):
+        size -= len(chunk)
+        yield chunk
 
 
 def _tidy(path: str) -> str:

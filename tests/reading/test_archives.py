@@ -1,3 +1,4 @@
+import io
 import os
 import resource
 import zipfile
@@ -138,6 +139,23 @@ def test_a_folder_is_walked_past_loops_pipes_and_missing_files(tmp_path):
         ("gone", "unreadable"),
         ("scan/pipe", "unreadable"),
     ]
+
+
+@pytest.mark.parametrize("on_disk", [True, False])
+def test_files_packed_end_to_end_are_read_apart(on_disk, tmp_path):
+    files = {"a": dicom(0), "empty": b"", "b": zipped({"1": dicom(1)}), "cut": dicom(3)[:-9], "c": dicom(2)}
+    pack = tmp_path / "pack"
+    pack.write_bytes(b"".join(files.values()))
+    sources, offset = [], 0
+    for name, content in files.items():
+        span = (offset, len(content))
+        sources.append(
+            Source(name, lambda: pack.open("rb") if on_disk else io.BytesIO(pack.read_bytes()), span)
+        )
+        offset += len(content)
+    reading = read(sources)
+    assert holds_slices(reading.scans[0], range(3))
+    assert [skipped.code for skipped in reading.skipped] == ["damaged", "empty"]
 
 
 def test_a_storage_outage_is_not_blamed_on_the_file():

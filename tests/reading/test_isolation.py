@@ -11,6 +11,9 @@ import pytest
 from drapnet.reading import limits, reader
 from drapnet.reading.frames import recipe
 from drapnet.reading.isolation import decoders
+from drapnet.reading.scan import Unreadable
+from drapnet.reading.sources import source_of
+from drapnet.reading.unpack import unpack
 from tests.reading import faulty_decoders
 from tests.reading.forms import dicom, holds_slices, only_scan, series
 
@@ -38,6 +41,16 @@ def test_a_faulty_decoder_costs_only_its_file(fault, code, words, monkeypatch):
     assert (before.file, broken.file, after.file) == ("0.dcm", "1.dcm", "2.dcm")
     assert (before.units, broken.code, after.units) == ("hounsfield", code, "hounsfield")
     assert words in broken.reason
+
+
+def test_a_file_that_hung_a_decoder_is_not_tried_again(monkeypatch):
+    ((file, kind),) = unpack([source_of("a", dicom())])
+    monkeypatch.setattr(limits, "DECODER_SECONDS", 0.1)
+    with pytest.raises(Unreadable, match="stopped"):
+        decoders.ask(("decode", recipe(faulty_decoders.hang)), file)
+    monkeypatch.undo()
+    with pytest.raises(Unreadable, match="stopped"):
+        decoders.ask(("header", kind), file)
 
 
 def test_a_decoder_that_died_between_files_costs_none():

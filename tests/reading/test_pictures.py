@@ -38,6 +38,7 @@ EIGHT_BIT = {
     "rgb png": lambda: picture(np.dstack([GREY] * 3)),
     "rgba png": lambda: picture(np.dstack([GREY] * 3 + [np.full_like(GREY, 255)])),
     "palette png": palette_png,
+    "png widened to 16 bits": lambda: picture(GREY * np.uint16(257)),
     "bmp": lambda: picture(GREY, "BMP"),
     "lzw tiff": lambda: tiff(GREY, compression="lzw"),
     "planar tiff": lambda: tiff(np.stack([GREY] * 3), photometric="rgb", planarconfig="separate"),
