@@ -13,7 +13,14 @@ from drapnet.errors import Refused
 COMMANDS = {
     "serve": ("app.cli.serve:serve", "Run the web service with its worker."),
     "worker": ("app.cli.worker:worker", "Run a worker for a site that is served elsewhere."),
+    "predict": ("app.cli.predict:predict", "Diagnose files here, with no server."),
+    "migrate": ("app.cli.worker:migrate", "Bring the database up to date."),
+    "evaluate": ("app.cli.evaluate:evaluate", "Score a model on your own labelled cases."),
+    "paper": ("app.cli.paper:paper", "Repeat the experiments of the two papers."),
     "users": ("app.cli.users:app", "Add, list and change accounts."),
+    "backup": ("app.cli.backup:backup", "Save the whole site to one file, while it runs."),
+    "restore": ("app.cli.backup:restore", "Fill an empty site from a backup."),
+    "secrets": ("app.cli.secrets:secrets", "Generate the passwords of a compose site."),
     "tokens": ("app.cli.tokens:app", "Create, list and revoke API tokens."),
 }
 
@@ -53,6 +60,14 @@ def main(arguments: list[str] | None = None) -> None:
         build(chosen)(arguments, prog_name="drapnet")
     except Refused as refusal:
         print(refusal, file=sys.stderr)
+        raise SystemExit(1) from None
+    except ValueError as error:
+        from pydantic import ValidationError
+
+        if not isinstance(error, ValidationError) or error.title != "Settings":
+            raise
+        for fault in error.errors():
+            print(f"DRAPNET_{str(fault['loc'][0]).upper()} is not valid: {fault['msg']}.", file=sys.stderr)
         raise SystemExit(1) from None
 
 

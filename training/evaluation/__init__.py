@@ -1,0 +1,1 @@
+"""`drapnet evaluate`: how a model does on labelled cases."""

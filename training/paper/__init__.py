@@ -1,0 +1,1 @@
+"""The protocol and the comparisons of the DRAPNet and DFMPNN papers."""
