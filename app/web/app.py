@@ -3,6 +3,12 @@
 from importlib import import_module
 from importlib.metadata import version
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from anyio import to_thread
+from app.web.body_limit import BodyLimit
+from app.web.waiting import Waiter
 from fastapi import FastAPI
 
 from app.web.errors import PROBLEMS, handle_errors
@@ -11,12 +17,29 @@ from app.web.pages.rendering import mount_static
 from drapnet.labels import NOTICE
 from drapnet.store.site import Site
 
+THREADS = 256
+
 # Each has a `router`. A fixed path such as /cases/next must come before /cases/{case_id}.
 ROUTERS = [
+    "app.web.routes.uploads",
+    "app.web.routes.reading_room",
+    "app.web.routes.oversight",
+    "app.web.routes.images",
+    "app.web.routes.health",
+    "app.web.routes.docs",
     "app.web.routes.accounts",
     "app.web.routes.metrics",
     "app.web.pages.router",
 ]
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    # A request that holds a database connection needs a thread to finish and give it back.
+    to_thread.current_default_thread_limiter().total_tokens = THREADS
+    following = asyncio.create_task(app.state.waiter.follow(app.state.site))
+    yield
+    following.cancel()
 
 
 def create_app(site: Site) -> FastAPI:
@@ -27,11 +50,14 @@ def create_app(site: Site) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         responses=PROBLEMS,
+        lifespan=_lifespan,
     )
     app.state.site = site
+    app.state.waiter = Waiter()
     handle_errors(app)
     for module in ROUTERS:
         app.include_router(import_module(module).router)
     mount_static(app)
+    app.add_middleware(BodyLimit)
     install_middleware(app)
     return app

@@ -1,0 +1,94 @@
+"""The worklist, one case, and what readers say about it."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel
+
+from app.web.deps import AdminDep, CaseDep, ReaderDep, SeniorDep, SessionDep, SettingsDep, StaffDep, UserDep
+from drapnet.cases import feedback, retention, rulings, votes, worklist
+from drapnet.cases.ballots import Ballot, Confirmation, Remarks, Settlement
+from drapnet.cases.presentation import present
+from drapnet.cases.views import CaseView
+from drapnet.cases.worklist import Listing, Search, Worklist
+
+router = APIRouter(prefix="/cases", tags=["reading room"])
+
+
+class NextCase(BaseModel):
+    id: str | None
+
+
+@router.get("")
+def list_cases(
+    query: Annotated[Listing, Query()], user: UserDep, db: SessionDep, settings: SettingsDep
+) -> Worklist:
+    """One row for each study: likely disease first, then the longest wait."""
+    return worklist.page(db, user, settings, query)
+
+
+@router.post("/search")
+def search_cases(query: Search, user: UserDep, db: SessionDep, settings: SettingsDep) -> Worklist:
+    """The worklist, searched. It is a POST so that no name lands in a URL."""
+    return worklist.page(db, user, settings, query)
+
+
+@router.get("/next")
+def next_unread_case(
+    user: StaffDep, db: SessionDep, settings: SettingsDep, after: str | None = None
+) -> NextCase:
+    """The next case that waits for the caller's vote. Its id is null when none does."""
+    return NextCase(id=worklist.next_unread(db, user, settings, after))
+
+
+@router.get("/{case_id}")
+def read_case(user: UserDep, case: CaseDep, db: SessionDep, settings: SettingsDep) -> CaseView:
+    return present(db, user, case, settings)
+
+
+@router.delete("/{case_id}", status_code=204)
+def delete_case(admin: AdminDep, case: CaseDep, db: SessionDep) -> None:
+    """Delete a case for good, with its files, results, votes and feedback."""
+    retention.delete_case(db, case.id, admin)
+
+
+@router.put("/{case_id}/vote")
+def cast_vote(
+    reader: ReaderDep, case: CaseDep, ballot: Ballot, db: SessionDep, settings: SettingsDep
+) -> CaseView:
+    votes.cast(db, case, reader, ballot, settings)
+    return present(db, reader, case, settings)
+
+
+@router.put("/{case_id}/feedback")
+def give_feedback(
+    user: StaffDep, case: CaseDep, form: Remarks, db: SessionDep, settings: SettingsDep
+) -> CaseView:
+    """Replaces the caller's earlier feedback on this case."""
+    feedback.give(db, case, user, form, settings)
+    return present(db, user, case, settings)
+
+
+@router.put("/{case_id}/settlement")
+def settle_dispute(
+    senior: SeniorDep, case: CaseDep, form: Settlement, db: SessionDep, settings: SettingsDep
+) -> CaseView:
+    rulings.settle(db, case, senior, form)
+    return present(db, senior, case, settings)
+
+
+@router.put("/{case_id}/confirmation")
+def confirm_diagnosis(
+    senior: SeniorDep, case: CaseDep, form: Confirmation, db: SessionDep, settings: SettingsDep
+) -> CaseView:
+    """A diagnosis from PCR, culture or histology. It outranks the votes."""
+    rulings.confirm(db, case, senior, form)
+    return present(db, senior, case, settings)
+
+
+@router.delete("/{case_id}/confirmation")
+def withdraw_confirmation(
+    senior: SeniorDep, case: CaseDep, db: SessionDep, settings: SettingsDep
+) -> CaseView:
+    rulings.withdraw_confirmation(db, case, senior)
+    return present(db, senior, case, settings)
