@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from drapnet.errors import Refused
 from drapnet.labels import CLEAR, LABELS, OTHER
 from drapnet.reading.formats import is_clutter
 from drapnet.reading.reader import read_details, read_slice
@@ -37,7 +38,7 @@ _NO_VALUE = re.compile(r"|-+|n/a|na|#n/a|null|none|nan|unknown", re.IGNORECASE)
 _ANONYMOUS = re.compile(r"anon(ymous|ymi[sz]ed)?|unknown|none|0+", re.IGNORECASE)
 
 
-class DatasetError(ValueError):
+class DatasetError(Refused):
     """The message is for the user: it names the cause and the remedy."""
 
 

@@ -1,6 +1,7 @@
 import logging
 import zlib
 
+import imagecodecs
 import numpy as np
 import pytest
 from pydicom import uid
@@ -155,7 +156,22 @@ def compressed(stream, syntax):
     dataset = ct()
     dataset.add_new("PixelData", "OB", encapsulate([stream]))
     dataset.file_meta.TransferSyntaxUID = uid.JPEG2000
-    return encode(dataset, uid.JPEG2000).replace(uid.JPEG2000.encode(), syntax.encode().ljust(22, b"\0"))
+    # pydicom writes only the syntaxes that it knows, so the file meta is made here.
+    value = syntax.encode().ljust(24, b"\0")
+    return bytes(128) + b"DICM\2\0\x10\0UI\x18\0" + value + without_meta(encode(dataset, uid.JPEG2000))
+
+
+@pytest.mark.parametrize(
+    ("syntax", "compress"),
+    [
+        ("1.2.840.10008.1.2.1.98", np.ndarray.tobytes),
+        ("1.2.840.10008.1.2.4.110", lambda stored: imagecodecs.jpegxl_encode(stored, lossless=True)),
+    ],
+    ids=["encapsulated uncompressed", "JPEG XL"],
+)
+def test_a_recent_syntax_gives_the_plain_values(syntax, compress):
+    stream = bytes(compress((HU + 1024).astype("<u2")))
+    assert np.array_equal(only_slice(compressed(stream, syntax)).pixels, HU)
 
 
 def test_another_transfer_syntax_is_refused_by_name():
