@@ -1,19 +1,19 @@
 """The web application."""
 
-from importlib import import_module
-from importlib.metadata import version
-
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from importlib import import_module
+from importlib.metadata import version
+
 from anyio import to_thread
-from app.web.body_limit import BodyLimit
-from app.web.waiting import Waiter
 from fastapi import FastAPI
 
+from app.web.body_limit import BodyLimit
 from app.web.errors import PROBLEMS, handle_errors
 from app.web.middleware import install_middleware
 from app.web.pages.rendering import mount_static
+from app.web.waiting import Waiter
 from drapnet.labels import NOTICE
 from drapnet.store.site import Site
 

@@ -2,6 +2,7 @@
 
 from sqlalchemy.orm import Session
 
+from drapnet.cases.visibility import knows
 from drapnet.errors import NotFound
 from drapnet.store.tables.accounts import User
 from drapnet.store.tables.cases import Case
@@ -10,13 +11,13 @@ from drapnet.store.tables.uploads import Upload
 
 def case_for(db: Session, user: User, case_id: str) -> Case:
     case = db.get(Case, case_id)
-    if case is None or (user.role == "service" and case.owner_id != user.id):
+    if case is None or not knows(user, case.owner_id):
         raise NotFound("There is no such case. Check the id; the case may have been deleted.")
     return case
 
 
 def upload_for(db: Session, user: User, upload_id: str) -> Upload:
     upload = db.get(Upload, upload_id)
-    if upload is None or (user.role == "service" and upload.owner_id != user.id):
+    if upload is None or not knows(user, upload.owner_id):
         raise NotFound("There is no such upload. Check the id; its cases may have been deleted.")
     return upload

@@ -1,7 +1,4 @@
-"""Put a finding into the database, inside the caller's transaction.
-
-These are plain inserts, since the ORM's bookkeeping would cost a slice more than they do.
-"""
+"""Put a finding into the database, inside the caller's transaction."""
 
 import hashlib
 from collections.abc import Sequence
@@ -17,7 +14,7 @@ from drapnet.diagnosis.finding import CaseFinding
 from drapnet.labels import DISEASES
 from drapnet.reading.scan import Scan
 from drapnet.store.site import after_commit, site_of
-from drapnet.store.tables.base import Base, new_id
+from drapnet.store.tables.base import insert_rows, new_id
 from drapnet.store.tables.cases import Case, Slice
 from drapnet.store.tables.results import Result, SliceResult
 from drapnet.store.tables.uploads import Upload
@@ -31,8 +28,10 @@ def case_id_for(upload_id: str, number: int) -> str:
 def add_case(db: Session, upload: Upload, scan: Scan, saved: SavedSlices, finding: CaseFinding) -> None:
     result_id = new_id()
     case = _description(upload, scan, saved) | _summary(result_id, finding)
-    _insert(db, Case, [{"id": saved.case_id, "upload_id": upload.id, "owner_id": upload.owner_id, **case}])
-    _insert(db, Slice, saved.rows)
+    insert_rows(
+        db, Case, [{"id": saved.case_id, "upload_id": upload.id, "owner_id": upload.owner_id, **case}]
+    )
+    insert_rows(db, Slice, saved.rows)
     _insert_result(db, result_id, saved.case_id, [row["id"] for row in saved.rows], finding)
 
 
@@ -56,7 +55,7 @@ def renew_case(db: Session, upload: Upload, scan: Scan, saved: SavedSlices, find
     gone = {one.id for one in before} - {row["id"] for row in kept}
     db.execute(delete(Slice).where(Slice.id.in_(gone)))
     db.execute(update(Slice), kept)
-    _insert(db, Slice, late)
+    insert_rows(db, Slice, late)
     db.execute(update(Case).where(Case.id == saved.case_id).values(_description(upload, scan, saved)))
     slice_ids = [row["id"] for row in sorted(kept + late, key=lambda row: row["index"])]
     add_result(db, saved.case_id, slice_ids, finding)
@@ -120,10 +119,5 @@ def _insert_result(
         for slice_id, one in zip(slice_ids, finding.slices, strict=True)
         if one.lung
     ]
-    _insert(db, Result, [result])
-    _insert(db, SliceResult, slice_results)
-
-
-def _insert(db: Session, table: type[Base], rows: list[dict[str, Any]]) -> None:
-    if rows:
-        db.connection().execute(Base.metadata.tables[table.__tablename__].insert(), rows)
+    insert_rows(db, Result, [result])
+    insert_rows(db, SliceResult, slice_results)

@@ -3,9 +3,11 @@
 import os
 import shutil
 import tempfile
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import IO
 
@@ -46,6 +48,12 @@ class Blobs(ABC):
     def write(self, key: str, data: bytes) -> None:
         with self.writing(key) as draft:
             draft.write(data)
+
+    def remove_drafts(self, older_than: timedelta) -> None:
+        for draft in self.scratch.iterdir():
+            with suppress(FileNotFoundError):
+                if draft.stat().st_mtime < time.time() - older_than.total_seconds():
+                    draft.unlink()
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.scratch).free
@@ -130,50 +138,11 @@ def _sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
-class S3Blobs(Blobs):
-    """The server's address and keys come from the usual `AWS_*` variables."""
-
-    def __init__(self, url: str, scratch: Path) -> None:
-        from fsspec import url_to_fs
-
-        super().__init__(scratch)
-        self.fs, root = url_to_fs(url, use_listings_cache=False, skip_instance_cache=True)
-        self.root = root.rstrip("/")
-
-    def publish(self, draft: IO[bytes], key: str) -> None:
-        draft.close()
-        self.fs.put_file(draft.name, f"{self.root}/{key}", chunksize=16 * 2**20, max_concurrency=2)
-        self.discard(draft)
-
-    def read(self, key: str, start: int = 0, size: int | None = None) -> bytes:
-        end = None if size is None else start + size
-        return b"" if size == 0 else self.fs.cat_file(f"{self.root}/{key}", start=start or None, end=end)
-
-    @contextmanager
-    def local(self, key: str) -> Iterator[Path]:
-        with tempfile.NamedTemporaryFile(dir=self.scratch) as copy:
-            self.fs.get_file(f"{self.root}/{key}", copy.name, max_concurrency=1)
-            yield Path(copy.name)
-
-    def keys(self, prefix: str = "") -> Iterator[str]:
-        for path in self.fs.find(f"{self.root}/{prefix}".rstrip("/")):
-            yield path.removeprefix(f"{self.root}/")
-
-    def delete(self, key: str) -> None:
-        with suppress(FileNotFoundError):
-            self.fs.rm_file(f"{self.root}/{key}")
-
-    def delete_tree(self, prefix: str) -> None:
-        if paths := [f"{self.root}/{key}" for key in self.keys(prefix)]:
-            self.fs.rm(paths)
-
-    def check(self) -> None:
-        self.fs.call_s3("head_bucket", Bucket=self.root.partition("/")[0])
-
-
 def open_blobs(settings: Settings) -> Blobs:
     url = settings.storage_url or str(settings.data_dir / "files")
     if url.startswith("s3://"):
+        from drapnet.store.s3 import S3Blobs
+
         return S3Blobs(url, settings.data_dir / "scratch")
     if "://" in url.removeprefix("file://"):
         raise Refused("DRAPNET_STORAGE_URL must be a folder or s3://BUCKET/PREFIX.")

@@ -43,6 +43,7 @@ def celery_app(settings: Settings) -> "Celery":
         app.conf.update(broker_url=settings.broker_url, broker_transport_options=timeouts)
     else:
         app.conf.update(
+            broker_url="pipes://embedded",
             broker_transport="drapnet.store.pipe_transport:Transport",
             broker_transport_options={"folder": str(settings.run_dir)},
         )

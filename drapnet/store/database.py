@@ -26,6 +26,7 @@ def open_engine(settings: Settings) -> Engine:
         hide_parameters=True,
         pool_pre_ping=True,
         pool_size=8,
-        max_overflow=24,
+        max_overflow=16,
+        pool_timeout=10,
         connect_args={"connect_timeout": 5, "keepalives_idle": 20},
     )

@@ -3,22 +3,25 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import bindparam, select, update
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
+from drapnet.store.notices import announce
 from drapnet.store.site import Site, after_commit
-from drapnet.store.tables.base import new_id, now
+from drapnet.store.tables.base import new_id, now, table_of
 from drapnet.store.tables.jobs import Job
 
 PROGRESS_SECONDS = 0.5
 
 # Statements on every upload's path are built once: building one costs more than running it.
-_jobs = Job.metadata.tables[Job.__tablename__]
+_jobs = table_of(Job)
+_LEASED = _jobs.c["id", "task", "queue", "payload", "setbacks", "failures", "progress"]
 _DUE = (
     select(Job.id)
     .where(Job.state == "queued", Job.queue == bindparam("from_queue"), Job.run_after <= bindparam("now"))
@@ -28,7 +31,7 @@ _DUE = (
 _CLAIM = (
     update(_jobs)
     .where(_jobs.c.id.in_(_DUE.with_for_update(skip_locked=True).cte().prefix_with("MATERIALIZED").select()))
-    .returning(*_jobs.c["id", "task", "queue", "payload", "setbacks", "progress"])
+    .returning(*_LEASED)
 )
 _HELD = update(_jobs).where(
     _jobs.c.id == bindparam("job"),
@@ -54,6 +57,7 @@ class Lease:
     queue: str
     payload: dict[str, Any]
     setbacks: int
+    failures: int
     last_progress: dict[str, Any]
     stopping: threading.Event = field(default_factory=threading.Event)
     progressed_at: float = field(default_factory=time.monotonic)
@@ -80,8 +84,13 @@ class Lease:
             raise Stopping
         self.last_progress = progress or self.last_progress
         if time.monotonic() - self.progressed_at > PROGRESS_SECONDS:
-            with self.transaction(progress=self.last_progress):
-                self.progressed_at = time.monotonic()
+            # A database that restarts need not cost the work done so far.
+            with suppress(OperationalError), self.transaction(progress=self.last_progress):
+                pass
+            self.progressed_at = time.monotonic()
+
+    def is_stalled(self) -> bool:
+        return time.monotonic() - self.progressed_at > self.site.settings.stall_seconds
 
     def renew(self) -> None:
         with self.transaction():
@@ -94,16 +103,17 @@ class Lease:
         ending = {"key": None, "lease": None, "finished_at": now(), "progress": self.last_progress}
         with self.transaction(state=state, error=error, **ending) as db:
             yield db
+            announce(db, self.id)
 
     def finish(self, error: str | None = None) -> None:
         with self.finishing(error):
             pass
 
-    def retry(self, delay: float = 0, setback: bool = False, **changes: Any) -> None:
+    def retry(self, delay: float = 0, **changes: Any) -> None:
         """Hand the job back. `changes` may give it another `queue` or `payload`, or note an `error`."""
         if delay:
             changes["run_after"] = now() + timedelta(seconds=delay)
-        with self.transaction(state="queued", lease=None, setbacks=self.setbacks + setback, **changes) as db:
+        with self.transaction(state="queued", lease=None, **changes) as db:
             if not delay:
                 after_commit(db, self.site.doorbell.ring, changes.get("queue", self.queue))
 
@@ -116,18 +126,14 @@ def claim(site: Site, queue: str, most: int = 1) -> list[Lease]:
         if connection.scalar(_DUE, due) is None:
             return []
         taken = {"state": "running", "lease": token, "lease_until": _expiry(site)}
-        return [Lease(site, token, *row) for row in sorted(connection.execute(_CLAIM, due | taken), key=_id)]
+        rows = connection.execute(_CLAIM, due | taken).all()
+    return [Lease(site, token, *row) for row in sorted(rows, key=lambda row: row.id)]
 
 
 def resume(site: Site, job_id: str, token: str) -> Lease:
     """The lease that another process claimed for this one."""
     with site.session() as db:
-        job = db.get_one(Job, job_id)
-        return Lease(site, token, job.id, job.task, job.queue, job.payload, job.setbacks, job.progress)
-
-
-def _id(row: Any) -> str:
-    return row.id
+        return Lease(site, token, *db.execute(select(*_LEASED).where(Job.id == job_id)).one())
 
 
 def _expiry(site: Site) -> datetime:

@@ -51,7 +51,7 @@ def migrate(engine: Engine) -> None:
             )
         if current and engine.name == "sqlite":
             _copy_aside(Path(str(engine.url.database)), current)
-        _upgrade(connection)
+        upgrade(connection)
         connection.commit()
 
 
@@ -69,10 +69,10 @@ def _copy_aside(database: Path, revision: str) -> None:
     log.warning("The database was copied to %s before its upgrade.", copy)
 
 
-def _upgrade(connection: Connection) -> None:
+def upgrade(connection: Connection, revision: str = "head") -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(SCRIPTS).replace("%", "%%"))
-    command.upgrade(config, "head")
+    command.upgrade(config, revision)

@@ -1,5 +1,7 @@
 """One installation's settings, database, files and queue, as a process holds them."""
 
+import logging
+
 from sqlalchemy import event
 from sqlalchemy.orm import Session, sessionmaker
 
@@ -10,6 +12,8 @@ from drapnet.store.broker import Doorbell
 from drapnet.store.database import open_engine
 
 AFTER_COMMIT = "after_commit"
+
+log = logging.getLogger(__name__)
 
 
 class Site:
@@ -41,7 +45,11 @@ class Site:
 def _run_callbacks(db: Session) -> None:
     if not db.in_nested_transaction():
         for function, *arguments in db.info.pop(AFTER_COMMIT, {}):
-            function(*arguments)
+            try:
+                function(*arguments)
+            except OSError as error:
+                # The commit stands, so the caller must not be told that it failed.
+                log.error("Tidying up after a commit failed (%s).", error)
 
 
 def after_commit(db: Session, *call: object) -> None:

@@ -5,8 +5,8 @@ import time
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, DateTime, Dialect, MetaData, Text, TypeDecorator
-from sqlalchemy.orm import DeclarativeBase
+from sqlalchemy import JSON, DateTime, Dialect, MetaData, Table, Text, TypeDecorator
+from sqlalchemy.orm import DeclarativeBase, Session
 
 
 def now() -> datetime:
@@ -16,6 +16,11 @@ def now() -> datetime:
 def new_id() -> str:
     """32 hex digits that can't be guessed. They start with the time, so indexes grow at one end."""
     return f"{time.time_ns() // 1_000_000:012x}{secrets.token_hex(10)}"
+
+
+def id_time(made_id: str) -> datetime:
+    """When `new_id` made it."""
+    return datetime.fromtimestamp(int(made_id[:12], 16) / 1000, UTC)
 
 
 class UtcTime(TypeDecorator[datetime]):
@@ -56,3 +61,13 @@ class Base(DeclarativeBase):
         dict[str, Any]: JSON,
         list[Any]: JSON,
     }
+
+
+def table_of(model: type[Base]) -> Table:
+    return Base.metadata.tables[model.__tablename__]
+
+
+def insert_rows(db: Session, model: type[Base], rows: list[dict[str, Any]]) -> None:
+    """A plain insert, for where the ORM's bookkeeping would cost more than the work."""
+    if rows:
+        db.connection().execute(table_of(model).insert(), rows)

@@ -24,7 +24,8 @@ class Job(Base):
     run_after: Mapped[datetime] = mapped_column(default=now)
     lease: Mapped[str | None]
     lease_until: Mapped[datetime | None]
-    setbacks: Mapped[int] = mapped_column(default=0, doc="Runs that ended in a lost worker or a crash.")
+    setbacks: Mapped[int] = mapped_column(default=0, doc="Runs whose worker was lost.")
+    failures: Mapped[int] = mapped_column(default=0, doc="Runs that ended in an error of the job's own.")
     progress: Mapped[dict[str, Any]] = mapped_column(default=dict)
     error: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=now)

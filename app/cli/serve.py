@@ -1,0 +1,66 @@
+"""`drapnet serve`."""
+
+import os
+import socket
+import threading
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.supervisor import Supervisor
+from drapnet.accounts import set_up
+from drapnet.errors import Refused
+from drapnet.logs import configure_logging
+from drapnet.store.site import open_site
+
+PemFile = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A PEM file, for HTTPS.")]
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines connect.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+    dicom_port: Annotated[int | None, typer.Option(min=1, max=65535, help="Also receive DICOM here.")] = None,
+    tls_cert: PemFile = None,
+    tls_key: PemFile = None,
+    worker: Annotated[bool, typer.Option(help="Without it, run `drapnet worker` elsewhere.")] = True,
+) -> None:
+    """Run the web service with its worker. The first start prints a link that creates the admin."""
+    if tls_key and not tls_cert:
+        raise Refused("--tls-key needs --tls-cert too.")
+    configure_logging("web")
+    os.umask(0o077)
+    listener = _listen(host, port)
+    site = open_site()
+    stopping = threading.Event()
+    with Supervisor(give_up=stopping.set) as supervisor:
+        if worker:
+            supervisor.keep("worker", "app.cli.main", "worker")
+        if dicom_port:
+            supervisor.keep("DICOM listener", "app.pacs", "--host", host, "--port", str(dicom_port))
+        # Imported only now, so that it loads while the worker does.
+        from app.web.server import Server
+
+        url = site.settings.public_url or _url(host, listener.getsockname()[1], bool(tls_cert))
+        with site.session() as db:
+            link = set_up.new_link(db, url)
+        greeting = f"DRAPNet is at {url}" + (f"\nOpen this link to create the admin: {link}" if link else "")
+        Server(site, stopping, greeting, tls_cert, tls_key).run([listener])
+    if supervisor.failed:
+        raise Refused(f"The {supervisor.failed} could not start, for the reason above.")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Bound first, so that a port in use is reported at once. It takes no connection until the app is up."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+    except OSError as error:
+        raise Refused(f"Can't listen on {host}:{port} ({error.strerror}). Choose another --port.") from None
+    return listener
+
+
+def _url(host: str, port: int, secure: bool) -> str:
+    name = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    return f"{'https' if secure else 'http'}://{name}:{port}"

@@ -1,0 +1,138 @@
+"""A case's pictures, drawn from its stored slices and heat grids when they are asked for."""
+
+import math
+from base64 import b64encode
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import Session
+
+from drapnet.cases import audit, visibility
+from drapnet.cases.pixels import case_prefix, load_pixels
+from drapnet.diagnosis.finding import explained_disease
+from drapnet.errors import Forbidden, NotFound
+from drapnet.imaging import heatmap
+from drapnet.imaging.crop import Crop
+from drapnet.labels import DISEASES, Label
+from drapnet.store import jobs
+from drapnet.store.site import site_of
+from drapnet.store.tables.accounts import User
+from drapnet.store.tables.cases import Case, Slice
+from drapnet.store.tables.results import Result, SliceResult
+
+Method = Literal["gradcam", "gradcam++", "layercam"]
+EXPLAIN = "explain"
+
+_SLICE = select(Slice).where(Slice.case_id == bindparam("case"), Slice.index == bindparam("index"))
+_HEAT = (
+    select(Slice, SliceResult.crop, SliceResult.heat, Result.label, Result.probabilities)
+    .join_from(Slice, Result, Result.id == bindparam("result"))
+    .outerjoin(SliceResult, (SliceResult.slice_id == Slice.id) & (SliceResult.result_id == Result.id))
+    .where(Slice.case_id == bindparam("case"))
+    .order_by(Slice.index)
+)
+_HEAT_OF_SLICE = _HEAT.where(Slice.index == bindparam("index"))
+
+
+@dataclass(frozen=True)
+class Pending:
+    """A worker is computing the heat."""
+
+    job_id: str
+
+
+class HeatGrid(BaseModel):
+    crop: tuple[int, int, int, int] = Field(description="top, left, height, width: what the grid covers.")
+    size: int
+    grid: str = Field(description="Base64 of size×size bytes, row by row.")
+
+
+def raw_pixels(db: Session, user: User, case: Case, index: int) -> bytes:
+    _note_view(db, user, case)
+    return load_pixels(site_of(db).blobs, _slice(db, case, index)).astype("<i2", copy=False).tobytes()
+
+
+def image_png(db: Session, user: User, case: Case, index: int) -> bytes:
+    _note_view(db, user, case)
+    return heatmap.png(_grey(db, _slice(db, case, index)))
+
+
+def heat_png(
+    db: Session, user: User, case: Case, index: int, label: Label | None, method: Method, overlay: bool
+) -> bytes | Pending:
+    """The heat alone, or blended over the slice. A slice with no lung has none."""
+    _check_sight(db, user, case)
+    row = db.execute(_HEAT_OF_SLICE, {"case": case.id, "result": case.result_id, "index": index}).first()
+    if row is None:
+        raise _no_such_slice(case)
+    stored, crop, grids, answered, probabilities = row
+    if grids and method != "gradcam":
+        grids = _library_grids(db, case, stored, method)
+    if isinstance(grids, Pending):
+        return grids
+    shape = (stored.rows, stored.columns)
+    if grids:
+        grid = _grid(grids, explained_disease(label or answered, probabilities))
+        heat = heatmap.heat_picture(grid, Crop(*crop), shape)
+    else:
+        heat = np.zeros(shape, np.uint8)
+    return heatmap.png(heatmap.overlay(_grey(db, stored), heat) if overlay else heat)
+
+
+def heat_grids(db: Session, user: User, case: Case, label: Label | None) -> list[HeatGrid | None]:
+    """Every slice's grid, from head to feet."""
+    _check_sight(db, user, case)
+    found: list[HeatGrid | None] = []
+    for _, crop, grids, answered, probabilities in db.execute(
+        _HEAT, {"case": case.id, "result": case.result_id}
+    ):
+        if grids:
+            grid = _grid(grids, explained_disease(label or answered, probabilities))
+            found.append(HeatGrid(crop=tuple(crop), size=len(grid), grid=b64encode(grid.tobytes()).decode()))
+        else:
+            found.append(None)
+    return found
+
+
+def _library_grids(db: Session, case: Case, stored: Slice, method: Method) -> bytes | Pending:
+    key = f"{case_prefix(case.id)}/{method.replace('+', 'p')}-{case.result_id}-{stored.id}"
+    try:
+        return site_of(db).blobs.read(key)
+    except FileNotFoundError:
+        payload = {"result": case.result_id, "slice": stored.id, "method": method, "blob": key}
+        return Pending(jobs.ensure(db, EXPLAIN, jobs.HEATMAPS, payload, key).id)
+
+
+def _grid(grids: bytes, disease: Label) -> NDArray[np.uint8]:
+    side = math.isqrt(len(grids) // len(DISEASES))
+    return np.frombuffer(grids, np.uint8).reshape(len(DISEASES), side, side)[DISEASES.index(disease)]
+
+
+def _grey(db: Session, stored: Slice) -> NDArray[np.uint8]:
+    return heatmap.display(load_pixels(site_of(db).blobs, stored), stored.units == "hounsfield")
+
+
+def _slice(db: Session, case: Case, index: int) -> Slice:
+    if stored := db.scalar(_SLICE, {"case": case.id, "index": index}):
+        return stored
+    raise _no_such_slice(case)
+
+
+def _no_such_slice(case: Case) -> NotFound:
+    return NotFound(f"There is no such slice. This case has slices 0 to {case.slice_count - 1}.")
+
+
+def _check_sight(db: Session, user: User, case: Case) -> None:
+    settings = site_of(db).settings
+    if visibility.reads_blind(user, settings) and not visibility.sight(db, user, case, settings).model:
+        raise Forbidden("This site hides the model's heatmaps until you have voted on the case.")
+    _note_view(db, user, case)
+
+
+def _note_view(db: Session, user: User, case: Case) -> None:
+    if case.owner_id != user.id:
+        audit.record_view(db, user, case.id)

@@ -1,0 +1,14 @@
+"""Run a stored case again with the serving model."""
+
+from sqlalchemy.orm import Session
+
+from drapnet.store import jobs
+from drapnet.store.tables.cases import Case
+from drapnet.store.tables.jobs import Job
+
+RERUN = "rerun"
+
+
+def request(db: Session, case: Case) -> Job:
+    """The earlier results stay as they are. Commits."""
+    return jobs.ensure(db, RERUN, jobs.SCANS, {"case": case.id}, key=f"rerun {case.id}")

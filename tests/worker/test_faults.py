@@ -1,0 +1,165 @@
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+
+import pytest
+from sqlalchemy import select, update
+
+from drapnet.cases import intake
+from drapnet.errors import Refused
+from drapnet.settings import Settings
+from drapnet.store import jobs
+from drapnet.store.site import Site
+from drapnet.store.tables.jobs import Job
+from drapnet.store.tables.uploads import Upload
+from tests.servers import Redis, running, wait_until
+from worker import children, runner, sweep, tasks
+from worker.lane import Lane
+
+
+@pytest.fixture
+def add_job(site, monkeypatch):
+    """Queue a job whose task is the given function."""
+    functions = {}
+    monkeypatch.setattr(runner, "resolve_name", functions.__getitem__)
+
+    def add(function, queue=jobs.SLICES, together=None):
+        name = str(id(function))
+        functions.update({name: function, "together": together})
+        monkeypatch.setitem(tasks.TASKS, name, tasks.Task(name, run_together=together and "together"))
+        with site.session() as db:
+            job = jobs.enqueue(db, name, queue, {})
+            db.commit()
+        return job.id
+
+    return add
+
+
+@pytest.fixture
+def job(site):
+    def read(job_id):
+        with site.session() as db:
+            return db.get(Job, job_id)
+
+    return read
+
+
+@contextmanager
+def working(site):
+    """A worker's lanes and sweep in this process, with no Celery: no ring ever reaches it."""
+    site.settings.sweep_seconds = 0.05
+    stopping = threading.Event()
+    lanes = {queue: Lane(site, queue, stopping) for queue in jobs.QUEUES}
+    timer = sweep.Sweep(site, lanes)
+    for part in (*lanes.values(), timer):
+        part.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        for lane in lanes.values():
+            lane.wake()
+            lane.join()
+        timer.stop()
+
+
+def endless(lease):
+    while not threading.Event().wait(0.01):
+        lease.progress()
+
+
+def raising(error):
+    def task(lease):
+        raise error
+
+    return task
+
+
+def test_a_slice_passes_a_long_scan_which_is_handed_back_on_stopping(site, add_job, job):
+    long = add_job(endless, jobs.SCANS)
+    with working(site):
+        wait_until(lambda: job(long).state == "running", "the long job")
+        short = add_job(lambda lease: None)
+        wait_until(lambda: job(short).state == "done", "the short job")
+        assert job(long).state == "running"
+    assert (job(long).state, job(long).setbacks, job(long).failures) == ("queued", 0, 0)
+
+
+def test_a_job_whose_worker_was_lost_is_run_again(site, add_job, job):
+    lost = add_job(lambda lease: None)
+    site.settings.lease_seconds = 0.01
+    runner.claim(site, jobs.SLICES)
+    site.settings.lease_seconds = 15
+    with working(site):
+        wait_until(lambda: job(lost).state == "done", "the sweep")
+    assert job(lost).setbacks == 1
+
+
+@pytest.mark.parametrize(
+    ("error", "state", "failures"),
+    [
+        (KeyError("Doe^Jane"), "failed", runner.TRIES - 1),
+        (Refused("Too few labels."), "failed", 0),
+        (ConnectionError(), "queued", 0),
+    ],
+)
+def test_a_bug_is_retried_a_refusal_is_final_and_an_outage_is_waited_out(
+    site, add_job, job, error, state, failures
+):
+    job_id = add_job(raising(error))
+    while claimed := runner.claim(site, jobs.SLICES):
+        runner.run(claimed)
+    assert (job(job_id).state, job(job_id).failures) == (state, failures)
+    assert "Jane" not in str(job(job_id).error)
+
+
+def test_a_bad_job_does_not_fail_its_batch(site, add_job, job):
+    def task(lease):
+        if lease.id == ids[1]:
+            raise Refused("This one is bad.")
+
+    ids = [add_job(task, together=raising(KeyError())) for _ in range(3)]
+    runner.run(runner.claim(site, jobs.SLICES))
+    assert [job(job_id).state for job_id in ids] == ["done", "failed", "done"]
+
+
+def make_suspects(db):
+    db.execute(update(Job).values(setbacks=runner.SUSPECT_AFTER))
+    db.commit()
+
+
+def test_an_upload_that_kills_its_process_fails_with_a_reason(site, db, monkeypatch):
+    dying = [sys.executable, "-c", "import os; os.kill(os.getpid(), 9)"]
+    monkeypatch.setattr(children, "start", lambda *_: subprocess.Popen(dying, start_new_session=True))
+    intake.submit_files(db, [("poison.dcm", b"x")])
+    make_suspects(db)
+    with working(site):
+        wait_until(lambda: db.scalar(select(Upload.status)) == "failed", "the upload to fail")
+    assert "Crashed" in db.scalar(select(Upload.skipped))[0]["reason"]
+
+
+def test_a_job_that_was_only_unlucky_finishes_in_a_child_process(site, site_environment, db, job):
+    unlucky = jobs.enqueue(db, "rerun", jobs.SCANS, {"case": "deleted meanwhile"})
+    make_suspects(db)
+    with working(site):
+        wait_until(lambda: job(unlucky.id).state in jobs.ENDED, "the child")
+    assert job(unlucky.id).state == "done"
+
+
+def test_a_job_is_queued_while_the_broker_is_down_and_rung_for_once_it_is_back(site):
+    with running(Redis) as redis:
+        away = Site(Settings(data_dir=site.settings.data_dir, broker_url=redis.new_database()))
+        away.doorbell.ring(jobs.SLICES)
+        redis.kill()
+        with away.session() as db:
+            intake.submit_files(db, [("a", b"x")])
+            assert jobs.waiting(db, jobs.SLICES) == 1
+        redis.start()
+
+        def rung():
+            away.doorbell.ring(jobs.SLICES)
+            with away.doorbell.app.connection_for_read() as connection:
+                return connection.default_channel.client.llen(jobs.SLICES)
+
+        assert wait_until(rung, "a message")

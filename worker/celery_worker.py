@@ -1,0 +1,35 @@
+"""The Celery side of a worker: take messages from the broker, and wake the lane that each is for.
+
+The solo pool forks nothing, so CUDA and OpenMP are safe, no child has a time limit to start in, and
+no process is daemonic. It is never busy, since the work itself is done by the lanes.
+"""
+
+import logging
+import time
+from collections.abc import Mapping
+
+from drapnet.settings import Settings
+from drapnet.store.broker import WAKE, celery_app
+from worker.lane import Lane
+
+log = logging.getLogger(__name__)
+
+
+def consume(settings: Settings, lanes: Mapping[str, Lane]) -> None:
+    """Runs for good. Celery reconnects to a lost broker by itself; the loop is for what it gives up on."""
+    while True:
+        app = celery_app(settings)
+        app.set_current()
+        app.task(name=WAKE, shared=False)(lambda queue: lanes[queue].wake())
+        try:
+            app.WorkController(
+                pool="solo",
+                concurrency=1,
+                queues=list(lanes),
+                without_gossip=True,
+                without_mingle=True,
+                without_heartbeat=True,
+            ).start()
+        except Exception as error:
+            log.warning("Celery stopped (%s). Starting it again.", error)
+        time.sleep(5)

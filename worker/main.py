@@ -1,0 +1,95 @@
+"""A worker's life: load the model, serve its queues, and hand back its work when told to stop."""
+
+import gc
+import logging
+import signal
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from drapnet.errors import Refused, Unavailable
+from drapnet.registry.versions import register_shipped
+from drapnet.settings import Settings
+from drapnet.store import jobs
+from drapnet.store.leases import LeaseLost
+from drapnet.store.site import Site, open_site
+from worker.celery_worker import consume
+from worker.lane import Lane
+from worker.runner import DATABASE_AWAY
+from worker.sweep import Sweep
+
+HAND_BACK_SECONDS = 8
+
+log = logging.getLogger(__name__)
+
+
+def run_worker(settings: Settings, queues: Sequence[str]) -> None:
+    _check_device(settings.device)
+    site = _prepared_site(settings, load_model=jobs.SLICES in queues)
+    # Torch's hundreds of thousands of objects would make each full collection a pause of 0.1 s.
+    gc.freeze()
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    lanes = {queue: Lane(site, queue, stopping) for queue in queues}
+    for lane in lanes.values():
+        lane.start()
+    threading.Thread(target=consume, args=(settings, lanes), name="celery", daemon=True).start()
+    sweep = Sweep(site, lanes)
+    sweep.start()
+    log.info("The worker is ready for: %s.", ", ".join(queues))
+    # Python runs a handler only in this thread, and a signal that another one takes does not wake it.
+    while not stopping.is_set():
+        time.sleep(0.2)
+    with suppress(*DATABASE_AWAY):
+        _hand_back(list(lanes.values()))
+        sweep.stop()
+    log.info("The worker has stopped.")
+
+
+def _check_device(device: str) -> None:
+    if device not in ("auto", "cpu"):
+        from drapnet.model.device import NoSuchDevice, choose_device
+
+        try:
+            choose_device(device)
+        except NoSuchDevice as error:
+            raise Refused(str(error)) from None
+
+
+def _prepared_site(settings: Settings, load_model: bool) -> Site:
+    """Waits for a database or storage that is starting too."""
+    while True:
+        try:
+            site = open_site(settings)
+            with site.session() as db:
+                register_shipped(db, site.blobs)
+            if load_model:
+                _warm_up(site)
+            return site
+        except (Unavailable, ConnectionError, *DATABASE_AWAY) as error:
+            log.warning("Waiting for the database and the storage (%s).", error)
+            time.sleep(2)
+
+
+def _warm_up(site: Site) -> None:
+    from drapnet.reading import reader
+
+    decoder = threading.Thread(target=reader.warm_up)
+    decoder.start()
+    from worker import diagnose
+
+    diagnose.models.serving(site).warm_up()
+    decoder.join()
+
+
+def _hand_back(lanes: Sequence[Lane]) -> None:
+    """A job stops at its next report of progress. One that makes none in time is taken from its lane."""
+    deadline = time.monotonic() + HAND_BACK_SECONDS
+    for lane in lanes:
+        lane.wake()
+        lane.join(max(0, deadline - time.monotonic()))
+        for lease in lane.held:
+            with suppress(LeaseLost):
+                lease.retry()
