@@ -16,7 +16,7 @@ COLOURS: NDArray[np.uint8] = np.asarray(cv2.applyColorMap(_LEVELS, cv2.COLORMAP_
 
 
 def display(pixels: NDArray[np.int16], hounsfield: bool) -> NDArray[np.uint8]:
-    """8-bit grey: a lung window on Hounsfield units, an 8-bit picture as it is, and any other's full range."""
+    """8-bit grey: Hounsfield units in a lung window, 8-bit pictures as they are, others at full range."""
     low, high = LUNG_WINDOW if hounsfield else (int(pixels.min()), int(pixels.max()))
     if low >= 0 and high <= 255:
         return pixels.astype(np.uint8)

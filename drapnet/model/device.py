@@ -2,8 +2,10 @@
 
 import torch
 
+from drapnet.errors import Refused
 
-class NoSuchDevice(RuntimeError):
+
+class NoSuchDevice(Refused):
     """The device that was asked for is not on this machine."""
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from drapnet.errors import Refused
 from drapnet.imaging.spec import Preprocessing
 
 SHIPPED = Path(__file__).parent / "shipped"
@@ -15,7 +16,7 @@ FORMAT = 1
 Pooling = Literal["rap", "fmp", "fmp-overlap", "strided", "l2", "max", "average"]
 
 
-class BadBundle(ValueError):
+class BadBundle(Refused):
     """A folder that is not a usable model. The message says why."""
 
 

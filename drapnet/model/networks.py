@@ -111,6 +111,6 @@ class Network(nn.Module):
         return self.run(images, None if regions is None else [regions])[0].logits
 
     def novelty(self, features: Tensor) -> Tensor:
-        """The Mahalanobis distance of the mean last-block feature, scaled so that training slices lie near 1."""
+        """The mean last-block feature's Mahalanobis distance, scaled to put training slices near 1."""
         offset = features.mean((2, 3)).float() - self.feature_mean
         return (offset @ self.feature_whitening).square().mean(1).sqrt()
