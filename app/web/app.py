@@ -24,6 +24,7 @@ ROUTERS = [
     "app.web.routes.uploads",
     "app.web.routes.reading_room",
     "app.web.routes.oversight",
+    "app.web.routes.models",
     "app.web.routes.images",
     "app.web.routes.health",
     "app.web.routes.docs",

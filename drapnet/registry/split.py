@@ -75,7 +75,7 @@ def _known_sides(cases: Iterable[Marked], known: Mapping[str, Side]) -> set[Side
 def _keep_placed_cases(placement: Placement, group: list[Marked], known: Mapping[str, Side]) -> None:
     """Two patients on opposite sides turn out to be one.
 
-    Their training cases go on teaching. Their holdout cases would flatter the candidate, so they are left out.
+    Their training cases go on teaching. The others would flatter the candidate, and are left out.
     """
     by_sides = defaultdict(list)
     for case in group:

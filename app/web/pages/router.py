@@ -8,6 +8,7 @@ PAGES = [
     "app.web.pages.account",
     "app.web.pages.admin",
     "app.web.pages.model_card",
+    "app.web.pages.models",
     "app.web.pages.reading_room",
 ]
 

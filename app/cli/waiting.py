@@ -1,0 +1,53 @@
+"""For commands that queue a job and wait for it, whether or not the site is being served."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from sqlalchemy.exc import OperationalError
+
+from drapnet.registry.versions import register_shipped
+from drapnet.store import jobs
+from drapnet.store.leases import Lease, LeaseLost
+from drapnet.store.site import Site, open_site
+from worker import runner
+
+POLL_SECONDS = 0.2
+
+
+def ready_site() -> Site:
+    """The site, with the package's model in its registry even if it has never been served."""
+    site = open_site()
+    with site.session() as db:
+        register_shipped(db, site.blobs)
+    return site
+
+
+def let_workers_work(site: Site, *queues: str) -> None:
+    """Wait a moment. Where no worker serves a queue, do its next jobs in this process."""
+    with site.session() as db:
+        jobs.requeue_lost(db)
+        unserved = set(queues) - jobs.served_queues(db)
+    for queue in unserved:
+        if claimed := runner.claim(site, queue):
+            with _renewed(claimed, site.settings.lease_seconds / 4):
+                return runner.run(claimed)
+    time.sleep(POLL_SECONDS)
+
+
+@contextmanager
+def _renewed(leases: Sequence[Lease], seconds: float) -> Iterator[None]:
+    finished = threading.Event()
+
+    def renew() -> None:
+        while not finished.wait(seconds):
+            for lease in leases:
+                with suppress(LeaseLost, OperationalError):
+                    lease.renew()
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()

@@ -1,0 +1,64 @@
+"""The admin's retraining job and model registry."""
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from app.web.deps import AdminDep, SessionDep
+from drapnet.registry import catalogue, promotion, runs, supply
+
+router = APIRouter(prefix="/admin", tags=["retraining"])
+
+
+class Promotion(BaseModel):
+    reason: str | None = Field(None, max_length=2000, description="Needed to promote against an objection.")
+
+
+@router.get("/retraining/labels")
+def count_labels(admin: AdminDep, db: SessionDep) -> supply.Supply:
+    return supply.supply(db)
+
+
+@router.post("/retraining", status_code=202)
+def start_retraining(admin: AdminDep, db: SessionDep) -> runs.Run:
+    """422 with too few labels, and 409 while another job is under way."""
+    return runs.start_retraining(db, admin)
+
+
+@router.get("/retraining")
+def read_latest_job(admin: AdminDep, db: SessionDep) -> runs.Run | None:
+    return runs.latest(db)
+
+
+@router.delete("/retraining")
+def cancel_job(admin: AdminDep, db: SessionDep) -> runs.Run:
+    return runs.cancel(db, admin)
+
+
+@router.get("/models")
+def list_models(admin: AdminDep, db: SessionDep) -> catalogue.Catalogue:
+    return catalogue.catalogue(db)
+
+
+@router.post("/models/rollback")
+def roll_back(admin: AdminDep, db: SessionDep) -> catalogue.Catalogue:
+    promotion.roll_back(db, admin)
+    return catalogue.catalogue(db)
+
+
+@router.get("/models/{version}")
+def read_model(version: str, admin: AdminDep, db: SessionDep) -> catalogue.ModelDetail:
+    return catalogue.detail(db, version)
+
+
+@router.post("/models/{version}/compare", status_code=202)
+def start_comparison(version: str, admin: AdminDep, db: SessionDep) -> runs.Run:
+    return runs.start_comparison(db, admin, version)
+
+
+@router.post("/models/{version}/promote")
+def promote(
+    version: str, admin: AdminDep, db: SessionDep, body: Promotion | None = None
+) -> catalogue.Catalogue:
+    """409, with the objections, unless the comparison allows it or a reason is given."""
+    promotion.promote(db, version, admin, body.reason if body else None)
+    return catalogue.catalogue(db)

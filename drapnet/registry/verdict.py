@@ -1,0 +1,91 @@
+"""What a candidate must show before it may serve."""
+
+from collections.abc import Iterator
+
+from pydantic import BaseModel
+
+from drapnet.registry.comparison import Comparison
+
+LEAST_PATIENTS = 15
+LEAST_PER_CLASS = 5
+ABOVE_CHANCE = 0.1
+"""How far the low end of the candidate's balanced accuracy must lie above guessing."""
+MARGIN = 0.1
+"""The loss of balanced accuracy that the holdout must be able to rule out."""
+CLASS_LOSS = 0.1
+"""The share of one class's cases that may be lost for a greater gain elsewhere. One case always may."""
+FORGETTING = 0.03
+
+
+class Objection(BaseModel):
+    code: str
+    reason: str
+
+
+def objections(comparison: Comparison) -> list[Objection]:
+    """Why the candidate may not be promoted. None means that it may."""
+    found = [*_too_small(comparison), *_worse(comparison)] or list(_unconvincing(comparison))
+    return [Objection(code=code, reason=reason) for code, reason in found]
+
+
+def _too_small(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    if comparison.patients < LEAST_PATIENTS:
+        yield (
+            "too_little_evidence",
+            f"Too little evidence: the holdout needs {LEAST_PATIENTS} patients, "
+            f"and has {comparison.patients}. Label more cases.",
+        )
+    elif sum(row.patients >= LEAST_PER_CLASS for row in comparison.classes) < 2:
+        yield (
+            "too_little_evidence",
+            f"Too little evidence: the holdout needs {LEAST_PER_CLASS} patients in each of two classes. "
+            "Label more cases of the rarer classes.",
+        )
+
+
+def _worse(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    scores, missed = comparison.balanced_accuracy, comparison.missed
+    if scores and scores.candidate.value < scores.serving.value - 1e-9:
+        yield (
+            "worse",
+            f"It is worse: its balanced accuracy is {scores.candidate.value:.1%}, "
+            f"and the serving model's is {scores.serving.value:.1%}.",
+        )
+    for row in comparison.classes:
+        if row.right.serving - row.right.candidate > max(1, CLASS_LOSS * row.cases):
+            yield (
+                "worse_for_class",
+                f"It is worse for {row.label}: right on {row.right.candidate} of {row.cases} cases, "
+                f"where the serving model is right on {row.right.serving}.",
+            )
+    if missed.candidate > missed.serving:
+        yield (
+            "misses_disease",
+            f"It calls more ill patients HC without asking for review: {missed.candidate}, "
+            f"against the serving model's {missed.serving}.",
+        )
+    for kept in comparison.recall:
+        if kept.right.serving - kept.right.candidate > max(1, FORGETTING * kept.slices):
+            yield (
+                "forgets",
+                f"It forgets {kept.label}: right on {kept.right.candidate} of {kept.slices} remembered "
+                f"slices, where the serving model is right on {kept.right.serving}.",
+            )
+
+
+def _unconvincing(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    scores, gain = comparison.balanced_accuracy, comparison.gain
+    chance = 1 / sum(row.cases > 0 for row in comparison.classes)
+    # Against wrong labels both models score alike, so "no worse" alone would let nonsense through.
+    if scores and scores.candidate.low < chance + ABOVE_CHANCE:
+        yield (
+            "near_chance",
+            f"Too little evidence that it beats guessing: its balanced accuracy may be as low as "
+            f"{scores.candidate.low:.0%}, and guessing gives {chance:.0%}. Check that the labels are right.",
+        )
+    elif gain and gain.low < -MARGIN:
+        yield (
+            "too_little_evidence",
+            f"Too little evidence: the holdout can't rule out that it is {-100 * gain.low:.0f} points worse. "
+            "Label more cases.",
+        )

@@ -1,0 +1,1 @@
+"""Turning a site's final labels into a candidate model that keeps what its parent knew."""
