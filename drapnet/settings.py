@@ -13,25 +13,35 @@ class Settings(BaseSettings):
 
     model_config = SettingsConfigDict(env_prefix="DRAPNET_", env_ignore_empty=True, hide_input_in_errors=True)
 
-    data_dir: Path = Field(Path("~/.local/share/drapnet"), description="The site's private folder.")
-    database_url: str | None = Field(None, description="PostgreSQL. Unset: SQLite in the data folder.")
-    broker_url: str | None = Field(None, description="Redis. Unset: named pipes in the data folder.")
-    storage_url: str | None = Field(
-        None, description="A folder or s3://BUCKET/PREFIX. Unset: the data folder."
+    data_dir: Path = Field(default=Path("~/.local/share/drapnet"), description="The site's private folder.")
+    database_url: str | None = Field(
+        default=None, description="PostgreSQL. Unset: SQLite in the data folder."
     )
-    device: str = Field("auto", description="auto, cpu, cuda or cuda:N.")
-    public_url: str | None = Field(None, description="The address that users open, for printed links.")
+    broker_url: str | None = Field(default=None, description="Redis. Unset: named pipes in the data folder.")
+    storage_url: str | None = Field(
+        default=None, description="A folder or s3://BUCKET/PREFIX. Unset: the data folder."
+    )
+    device: str = Field(default="auto", description="auto, cpu, cuda or cuda:N.")
+    public_url: str | None = Field(
+        default=None, description="The address that users open, for printed links."
+    )
 
-    max_queue: PositiveInt = Field(500, description="Waiting uploads at which new ones get 503.")
-    min_free_bytes: ByteSize = Field(ByteSize(2**30), description="Free disk below which uploads get 503.")
+    max_queue: PositiveInt = Field(default=500, description="Waiting uploads at which new ones get 503.")
+    min_free_bytes: ByteSize = Field(
+        default=ByteSize(2**30), description="Free disk below which uploads get 503."
+    )
 
-    lease_seconds: PositiveFloat = Field(15, description="How long a silent worker keeps its job.")
-    sweep_seconds: PositiveFloat = Field(1, description="How often a worker looks for lost jobs.")
-    stall_seconds: PositiveFloat = Field(900, description="A job with no progress for this long is hung.")
-    session_hours: PositiveFloat = Field(12, description="How long a sign-in lasts.")
+    lease_seconds: PositiveFloat = Field(default=15, description="How long a silent worker keeps its job.")
+    sweep_seconds: PositiveFloat = Field(default=1, description="How often a worker looks for lost jobs.")
+    stall_seconds: PositiveFloat = Field(
+        default=900, description="A job with no progress for this long is hung."
+    )
+    session_hours: PositiveFloat = Field(default=12, description="How long a sign-in lasts.")
 
-    blind_reading: bool = Field(False, description="Hide the model's answer from a reader until they vote.")
-    retention_days: PositiveInt | None = Field(None, description="Delete cases older than this.")
+    blind_reading: bool = Field(
+        default=False, description="Hide the model's answer from a reader until they vote."
+    )
+    retention_days: PositiveInt | None = Field(default=None, description="Delete cases older than this.")
 
     @classmethod
     def settings_customise_sources(cls, settings_cls: type[BaseSettings], **sources: Any) -> Any:  # type: ignore[override]

@@ -15,6 +15,7 @@ from drapnet.reading.scan import Scan, Slice, Source
 from drapnet.schema import SkippedFile
 from drapnet.store import jobs
 from drapnet.store.leases import Lease
+from drapnet.store.site import after_commit
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.uploads import Upload
 from worker import models
@@ -59,10 +60,10 @@ class Work:
         with self.lease.finishing() as db:
             if not uploads.conclude(db, self.upload, self._skipped, problem):
                 for _, saved, _ in self._found:
-                    self.lease.site.blobs.delete(saved.blob)
+                    after_commit(db, self.lease.site.blobs.delete, saved.blob)
                 return
             for scan, saved, finding in self._found:
-                known = self.upload.origin == "dicom" and db.get(Case, saved.case_id)
+                known = self.upload.origin == "dicom" and db.get(Case, saved.case_id) is not None
                 (results.renew_case if known else results.add_case)(db, self.upload, scan, saved, finding)
                 for hook in AFTER_RESULT:
                     resolve_name(hook)(db, saved.case_id)

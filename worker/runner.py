@@ -75,7 +75,7 @@ def _run_alone(lease: Lease) -> None:
 
 
 def settle(lease: Lease, error: Exception) -> None:
-    """Hand the job back or give it up. If the database stays away, the lease runs out and the sweep does it."""
+    """Hand the job back or give it up. If the database stays away, the sweep finds the job later."""
     if not isinstance(error, Stopping | Refused):
         log.error("The job stopped on an error.", exc_info=error)
     deadline = time.monotonic() + lease.site.settings.lease_seconds

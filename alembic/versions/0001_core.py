@@ -140,18 +140,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_cases")),
     )
     op.create_index("ix_cases_age", "cases", ["created_at", "id", "study_key", "synthetic"], unique=False)
+    op.create_index(
+        "ix_cases_rank",
+        "cases",
+        ["priority", "created_at", "id", "study_key", "needs_review", "label", "owner_id"],
+        unique=False,
+    )
     op.create_index("ix_cases_search", "cases", ["search_text", "id", "study_key"], unique=False)
     op.create_index(
         "ix_cases_state", "cases", ["state", "priority", "created_at", "id", "study_key"], unique=False
     )
     op.create_index("ix_cases_study", "cases", ["study_key", "lung_rank", "slice_count", "id"], unique=False)
     op.create_index(op.f("ix_cases_upload_id"), "cases", ["upload_id"], unique=False)
-    op.create_index(
-        "ix_cases_urgency",
-        "cases",
-        ["priority", "created_at", "id", "study_key", "needs_review"],
-        unique=False,
-    )
     op.create_table(
         "upload_files",
         sa.Column("id", sa.Text(), nullable=False),

@@ -27,7 +27,7 @@ _CASES = select(Case).where(Case.upload_id == bindparam("upload")).order_by(Case
 class UploadAnswer(Answer):
     """Everything that one upload gave."""
 
-    cases: list[CaseAnswer | CaseView] = Field(  # type: ignore[assignment]
+    cases: list[CaseAnswer | CaseView] = Field(
         [], description="Where a site hides the model's answer from this reader, a case has the second form."
     )
 

@@ -3,12 +3,12 @@
 import math
 from base64 import b64encode
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
-from sqlalchemy import bindparam, select
+from sqlalchemy import Select, bindparam, select
 from sqlalchemy.orm import Session
 
 from drapnet.cases import audit, visibility
@@ -28,7 +28,7 @@ Method = Literal["gradcam", "gradcam++", "layercam"]
 EXPLAIN = "explain"
 
 _SLICE = select(Slice).where(Slice.case_id == bindparam("case"), Slice.index == bindparam("index"))
-_HEAT = (
+_HEAT: Select[*tuple[Any, ...]] = (
     select(Slice, SliceResult.crop, SliceResult.heat, Result.label, Result.probabilities)
     .join_from(Slice, Result, Result.id == bindparam("result"))
     .outerjoin(SliceResult, (SliceResult.slice_id == Slice.id) & (SliceResult.result_id == Result.id))

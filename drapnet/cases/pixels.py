@@ -22,7 +22,7 @@ def case_prefix(case_id: str) -> str:
 
 def pack(pixels: NDArray[np.int16]) -> bytes:
     planes = np.ascontiguousarray(pixels, "<i2").view(np.uint8).reshape(-1, 2).T
-    return FORMAT + zstd_encode(np.ascontiguousarray(planes), level=1)
+    return FORMAT + zstd_encode(planes.tobytes(), level=1)
 
 
 def unpack(packed: bytes, shape: tuple[int, int]) -> NDArray[np.int16]:
@@ -42,6 +42,7 @@ class SavedSlices:
     """A published blob, and the rows of `Slice` that will describe it."""
 
     case_id: str
+    blob: str
     rows: list[dict[str, Any]]
 
 
@@ -51,8 +52,7 @@ class SliceWriter:
     def __init__(self, blobs: Blobs, case_id: str) -> None:
         self._blobs = blobs
         self._draft = blobs.draft()
-        self._key = f"{case_prefix(case_id)}/pixels-{new_id()}"
-        self._saved = SavedSlices(case_id, [])
+        self._saved = SavedSlices(case_id, f"{case_prefix(case_id)}/pixels-{new_id()}", [])
 
     def add(self, one: scan.Slice) -> None:
         row_spacing, column_spacing = one.spacing or (None, None)
@@ -73,14 +73,14 @@ class SliceWriter:
                 "thickness": one.thickness,
                 "row_spacing": row_spacing,
                 "column_spacing": column_spacing,
-                "blob": self._key,
+                "blob": self._saved.blob,
                 "start": self._draft.tell(),
                 "size": self._draft.write(pack(one.pixels)),
             }
         )
 
     def publish(self) -> SavedSlices:
-        self._blobs.publish(self._draft, self._key)
+        self._blobs.publish(self._draft, self._saved.blob)
         return self._saved
 
     def discard(self) -> None:

@@ -41,7 +41,7 @@ def renew_case(db: Session, upload: Upload, scan: Scan, saved: SavedSlices, find
     db.get_one(Case, saved.case_id, with_for_update=True)
     before = slices_of(db, saved.case_id)
     if [(one.hash, one.position) for one in before] == [(row["hash"], row["position"]) for row in saved.rows]:
-        after_commit(db, blobs.delete, saved.rows[0]["blob"])
+        after_commit(db, blobs.delete, saved.blob)
         return
     for blob in {one.blob for one in before}:
         after_commit(db, blobs.delete, blob)

@@ -23,15 +23,17 @@ class Channel(virtual.Channel):
 class Transport(virtual.Transport):
     Channel = Channel
     driver_type = driver_name = "pipes"
+    _callbacks: Any
 
     def __init__(self, client: Any, **options: Any) -> None:
         super().__init__(client, **options)
+        self._folder = Path(client.transport_options["folder"])
         self._pipes: dict[str, pipes.Pipe] = {}
 
     def path(self, queue: str) -> Path:
-        return Path(self.client.transport_options["folder"], f"queue-{queue}")
+        return self._folder / f"queue-{queue}"
 
-    def drain_events(self, connection: object, timeout: float | None = None) -> None:
+    def drain_events(self, connection: object, timeout: float | None = None, **options: Any) -> None:
         for queue in self._callbacks.keys() - self._pipes.keys():
             self._pipes[queue] = pipes.Pipe(self.path(queue))
         if not select.select(self._pipes.values(), [], [], timeout)[0]:

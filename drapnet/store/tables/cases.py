@@ -17,7 +17,9 @@ class Case(Base):
     __tablename__ = "cases"
     # Rows are wide, so each index holds all that the worklist asks of a case that it passes over.
     __table_args__ = (
-        Index("ix_cases_urgency", "priority", "created_at", "id", "study_key", "needs_review"),
+        Index(
+            "ix_cases_rank", "priority", "created_at", "id", "study_key", "needs_review", "label", "owner_id"
+        ),
         Index("ix_cases_age", "created_at", "id", "study_key", "synthetic"),
         Index("ix_cases_state", "state", "priority", "created_at", "id", "study_key"),
         Index("ix_cases_study", "study_key", "lung_rank", "slice_count", "id"),
