@@ -94,9 +94,3 @@ def upgrade() -> None:
             "case_id", "reader_id", "standing", name=op.f("uq_votes_case_id_reader_id_standing")
         ),
     )
-    op.create_index(
-        op.f("ix_votes_reader_id_standing_case_id_result_id"),
-        "votes",
-        ["reader_id", "standing", "case_id", "result_id"],
-        unique=False,
-    )

@@ -1,7 +1,7 @@
 """The list of studies to read. A study's row is its series best suited to lungs."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Select, and_, distinct, exists, false, func, select, tuple_
@@ -20,7 +20,11 @@ from drapnet.store.tables.results import Result
 from drapnet.store.tables.search import folded
 
 Filter = Literal["all", "to_read", "needs_senior", "disputed", "differs", "needs_review", "updated"]
+FILTERS: tuple[Filter, ...] = get_args(Filter)
 Condition = ColumnElement[bool]
+
+FEW = 1000
+"""So few matches are gathered and then sorted. Among more, walking the list in order fills a page sooner."""
 
 
 class Listing(BaseModel):
@@ -68,11 +72,8 @@ def page(db: Session, user: User, settings: Settings, query: Listing) -> Worklis
     """Likely disease first, then the longest wait. For a blind reader, the longest wait alone."""
     studies = _Studies(user, settings, query.filter, query.text if isinstance(query, Search) else "")
     total = studies.count(db)
-    ids = (
-        list(db.scalars(studies.ids().offset(query.offset).limit(query.limit)))
-        if total > query.offset
-        else []
-    )
+    listed = studies.ids(few=total <= FEW).offset(query.offset).limit(query.limit)
+    ids = list(db.scalars(listed)) if total > query.offset else []
     return Worklist(
         cases=_rows(db, user, settings, ids),
         total=total,
@@ -103,10 +104,19 @@ class _Studies:
         if not visibility.reads_blind(user, settings):
             self.order = (Case.priority, *self.order)
 
-    def ids(self) -> Select[str]:
-        return select(Case.id).where(self._listed()).order_by(*self.order)
+    def ids(self, few: bool = False) -> Select[str]:
+        listed = select(Case.id).where(self._listed()).order_by(*self.order)
+        if few and self._name != "to_read":
+            matching = aliased(Case)
+            return listed.where(Case.id.in_(select(matching.id).where(self._matches(matching))))
+        return listed
 
     def count(self, db: Session) -> int:
+        if self._name == "all" and not self._text and visibility.sees_every_case(self._user):
+            # In this form SQLite walks the index of studies, and need not sort.
+            return (
+                db.scalar(select(func.count()).select_from(select(Case.study_key).distinct().subquery())) or 0
+            )
         # Any study with a matching series has a row, so only `to_read` has to find the leading one.
         counted = self._listed() if self._name == "to_read" else self._matches(Case)
         return db.scalar(select(func.count(distinct(Case.study_key))).where(counted)) or 0
@@ -151,7 +161,8 @@ class _Studies:
             case "needs_review":
                 return [case.needs_review.is_(True), visibility.where_model_seen(user, case, self._settings)]
             case "updated":
-                return [exists().where(_my_vote(user, case), _outdated(case))]
+                renewed = select(Result.case_id).group_by(Result.case_id).having(func.count() > 1)
+                return [case.id.in_(renewed), exists().where(_my_vote(user, case), _outdated(case))]
         return []
 
 

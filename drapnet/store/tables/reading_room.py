@@ -15,10 +15,7 @@ class Vote(Base):
     """One version of a reader's vote. A change adds a row."""
 
     __tablename__ = "votes"
-    __table_args__ = (
-        UniqueConstraint("case_id", "reader_id", "standing"),
-        Index(None, "reader_id", "standing", "case_id", "result_id"),
-    )
+    __table_args__ = (UniqueConstraint("case_id", "reader_id", "standing"),)
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     case_id: Mapped[str] = mapped_column(ForeignKey("cases.id", ondelete="CASCADE"))
