@@ -3,6 +3,8 @@
 from drapnet.diagnosis.finding import CaseFinding
 from drapnet.schema import CaseAnswer, SliceAnswer
 
+NOTHING_DIAGNOSED = "Nothing could be diagnosed. Each skipped file has its reason. Send axial chest CT."
+
 
 def case_answer(
     finding: CaseFinding, case_id: str, study_uid: str | None = None, series_uid: str | None = None

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drapnet.imaging.crop import Crop
-from drapnet.labels import DISEASES, Label
+from drapnet.labels import DISEASES, HEALTHY, LABELS, Label
 from drapnet.schema import MemberVote, Probabilities, ReviewReason, SkippedFile
 
 
@@ -23,6 +23,15 @@ class LungFinding:
     heat: NDArray[np.uint8]
     """(3, G, G): a grid for each of DISEASES, covering `crop`, on one scale for all slices."""
     crop: Crop
+    majority_vote: Label = HEALTHY
+    other: float = 0.0
+    """The probability of a disease that is none of the three."""
+    novelty: float = 0.0
+    """The distance from the training slices, which lie near 1."""
+    area: float = 0.0
+    """The lungs' share of the picture."""
+    upright: bool = True
+    """Whether the gate is sure which way up the slice is."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,3 +80,8 @@ class Refusal:
 def explained_disease(label: Label, probabilities: Probabilities) -> Label:
     """The disease that a case's heatmaps show: its label or, for HC, the likeliest disease."""
     return label if label in DISEASES else max(DISEASES, key=lambda disease: probabilities[disease])
+
+
+def by_label(probabilities: NDArray[np.floating]) -> Probabilities:
+    """Name four probabilities. Digits past the sixth are rounding error, and vary with the batch."""
+    return {label: round(value, 6) for label, value in zip(LABELS, probabilities.tolist(), strict=True)}

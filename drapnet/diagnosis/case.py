@@ -1,0 +1,109 @@
+"""Put a scan's slices together into one answer."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from drapnet.diagnosis import evidence
+from drapnet.diagnosis.coverage import Coverage
+from drapnet.diagnosis.evidence import FOCUS_MM, RUN_MM, Floats
+from drapnet.diagnosis.finding import CaseFinding, LungFinding, SliceFinding, by_label
+from drapnet.diagnosis.review import review_reasons
+from drapnet.labels import DISEASES, HEALTHY, LABELS, Label
+from drapnet.model.doubt import doubts
+from drapnet.model.ensemble import Prediction, majority_vote
+from drapnet.model.manifest import Manifest
+from drapnet.schema import MemberVote, SkippedFile
+
+PLAIN_LESION = 0.9
+"""A slice this surely ill is a focus, however thin it is."""
+
+
+def conclude(
+    slices: list[SliceFinding], cover: Coverage, manifest: Manifest, skipped: list[SkippedFile]
+) -> CaseFinding:
+    """`cover.lung` names the slices whose `lung` is set."""
+    lungs = [one.lung for one in slices if one.lung]
+    body = np.flatnonzero(~cover.tips)
+    case = _as_one([lungs[index] for index in body], cover.widths[body], manifest)
+    label = LABELS[case.labels[0]]
+    codes: list[str] = [*doubts(case, 0, manifest.thresholds)]
+
+    ill = np.array([1 - lung.probabilities[HEALTHY] for lung in lungs])
+    focus = len(lungs) > 1 and label == HEALTHY and _has_focus(ill, cover)
+    upright = np.mean([lung.upright for lung in lungs]) > 0.5
+    holds = {
+        "small_focus": focus,
+        "missing_slices": cover.missing,
+        "partial_lungs": cover.partial,
+        "unsure_orientation": not upright,
+    }
+    codes += [code for code, held in holds.items() if held]
+    return CaseFinding(
+        model=manifest.version,
+        label=label,
+        probabilities=by_label(case.probabilities[0]),
+        majority_vote=LABELS[case.majority[0]],
+        members=[
+            MemberVote(member=name, label=LABELS[vote.argmax()], probabilities=by_label(vote))
+            for name, vote in zip(_member_names(manifest), case.members[0], strict=True)
+        ],
+        review_reasons=review_reasons(codes),
+        slices=slices,
+        keys=[int(cover.lung[key]) for key in _keys(lungs, ill, cover, label, focus)],
+        skipped=skipped,
+    )
+
+
+def _as_one(lungs: Sequence[LungFinding], widths: Floats, manifest: Manifest) -> Prediction:
+    """The case in the form of one slice's prediction, so that the same thresholds can judge it."""
+    members = np.stack([lung.members for lung in lungs], axis=1)
+    probabilities = evidence.case_probabilities(members.mean(0), widths)[None]
+    votes = np.stack([evidence.case_probabilities(member, widths) for member in members])[None]
+    if len(lungs) == 1:
+        probabilities = np.array([list(lungs[0].probabilities.values())])
+        majority = np.array([LABELS.index(lungs[0].majority_vote)])
+    else:
+        majority = majority_vote(torch.from_numpy(votes)).numpy()
+    return Prediction(
+        probabilities=probabilities,
+        members=votes,
+        labels=majority if manifest.decision == "majority" else probabilities.argmax(1),
+        majority=majority,
+        heat=np.zeros((1, len(DISEASES), 0, 0), np.uint8),
+        other=np.array([evidence.peak(np.array([lung.other for lung in lungs]), widths, RUN_MM)]),
+        novelty=np.array([evidence.peak(np.array([lung.novelty for lung in lungs]), widths, RUN_MM)]),
+    )
+
+
+def _has_focus(ill: Floats, cover: Coverage) -> bool:
+    """The tips of the lungs are noisy, so there only a plain lesion counts."""
+    body = np.where(cover.tips, 0, ill)
+    return (
+        evidence.peak(body, cover.widths, FOCUS_MM) >= 0.5
+        or evidence.peak(ill, cover.widths, FOCUS_MM) >= PLAIN_LESION
+        or body.max() >= PLAIN_LESION
+    )
+
+
+def _keys(lungs: Sequence[LungFinding], ill: Floats, cover: Coverage, label: Label, focus: bool) -> list[int]:
+    if label == HEALTHY:
+        # What a reader should check first is whatever came closest to a lesion.
+        candidates = ~cover.tips | (focus & (ill >= PLAIN_LESION))
+        return evidence.key_slices(ill * candidates, candidates & (ill >= 0.5), cover.widths)
+    # Probability saturates on any plain lesion, so the area of heat tells the most affected slices apart.
+    heat = np.array([lung.heat.max(0).mean() * lung.crop.height * lung.crop.width for lung in lungs])
+    sustained = np.minimum(ill, evidence.around(ill, cover.widths, RUN_MM)) * ~cover.tips
+    scores = sustained**2 * (0.1 + heat / max(heat.max(), 1))
+    return evidence.key_slices(scores, sustained >= max(0.5, 0.8 * sustained.max()), cover.widths)
+
+
+def _member_names(manifest: Manifest) -> list[str]:
+    names = [member.name for member in manifest.members]
+    totals = Counter(names)
+    return [
+        f"{name} {names[: index + 1].count(name)}" if totals[name] > 1 else name
+        for index, name in enumerate(names)
+    ]

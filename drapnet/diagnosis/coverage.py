@@ -1,0 +1,90 @@
+"""Where a scan's lungs lie, and whether all of them was sent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drapnet.diagnosis.evidence import Floats
+
+CHEST_MM = 300.0
+"""Pictures don't say where they lie, so they are taken to be spread evenly over a chest of this length."""
+WIDEST_STEP_MM = 12.0
+"""Chest protocols put slices at most 10 mm apart. Between slices further apart a lesion can hide."""
+MISSING_SHARE = 0.1
+STRAY_MM = 20.0
+"""Something that looks like lung for less than this, and this far from the lungs, is gas or a sinus."""
+CUT_SHARE = 0.35
+"""Lungs taper at both ends, so a first or last slice with this share of the widest lung cuts them short."""
+TIP_SHARE = 0.2
+"""Under this share, the tips of the lungs blend with the ribs above and the diaphragm below."""
+FEWEST_PICTURES = 20
+
+
+@dataclass(frozen=True)
+class Coverage:
+    lung: NDArray[np.intp]
+    """The indices of the slices that hold lung."""
+    widths: Floats
+    """The millimetres that each of those stands for."""
+    tips: NDArray[np.bool_]
+    """Which of those hold only the tip of a lung."""
+    incidental: bool = False
+    """The scan is of something else, and catches an edge of the lungs at most."""
+    missing: bool = False
+    partial: bool = False
+
+
+def coverage(positions: Sequence[float | None], areas: Sequence[float | None], lost: int = 0) -> Coverage:
+    """Judge a scan from each slice's position in mm and its area of lung, in any unit, from head to feet.
+
+    An area is None where the gate saw no lung; at least one is not. `lost` files could not be decoded.
+    """
+    count = len(areas)
+    lung = np.flatnonzero([area is not None for area in areas])
+    if count == 1:
+        return Coverage(lung, np.ones(1), np.zeros(1, bool), missing=lost > 0)
+    placed = None not in positions and len(set(positions)) > 1
+    depths = -np.array(positions, float) if placed else np.arange(count) * CHEST_MM / count
+    levels, level_of, repeats = np.unique(depths, return_inverse=True, return_counts=True)
+    steps = np.diff(levels)
+    step = float(np.quantile(steps, 0.5, method="lower"))
+    # A slice beside a gap does not speak for what is missing.
+    reach = np.concatenate([[step], np.minimum(steps, 1.5 * step), [step]])
+    widths = ((reach[:-1] + reach[1:]) / 2 / repeats)[level_of]
+    if placed:
+        lung = _without_strays(lung, widths)
+
+    area = np.array([areas[index] for index in lung], float)
+    share = area / max(np.quantile(area, 0.9), 1e-9)
+    body = np.flatnonzero(share >= min(TIP_SHARE, share.max()))
+    # A few pictures were chosen by someone, who may have chosen one for its apex.
+    tips = np.full(len(lung), placed or count >= FEWEST_PICTURES)
+    tips[body[0] : body[-1] + 1] = False
+
+    at_top, at_bottom = lung[0] == 0, lung[-1] == count - 1
+    partial = (at_top and share[0] > CUT_SHARE) or (at_bottom and share[-1] > CUT_SHARE)
+    length = widths[lung].sum()
+    if placed:
+        # The stretch ends a slice beyond the lungs' body, since a gap there could hide the rest of them.
+        first, last = max(lung[body[0]] - 1, 0), min(lung[body[-1]] + 1, count - 1)
+        read = np.unique(depths[[first, *lung[~tips], last]])
+        holes = np.diff(read)[np.diff(read) > 1.5 * step]
+        unread = (holes - step).sum() / max(read[-1] - read[0], step)
+        missing = step > WIDEST_STEP_MM or unread > MISSING_SHARE or (holes > WIDEST_STEP_MM).any()
+    else:
+        missing = lost > MISSING_SHARE * count
+        partial = partial or len(lung) < FEWEST_PICTURES
+    # A chest scan is mostly lung, and a whole-body scan holds the lungs whole.
+    little = length < widths.sum() / 3 and length < (100 if at_top or at_bottom else 40)
+    incidental = little and (placed or count >= FEWEST_PICTURES)
+    return Coverage(lung, widths[lung], tips, bool(incidental), bool(missing), bool(partial))
+
+
+def _without_strays(lung: NDArray[np.intp], widths: Floats) -> NDArray[np.intp]:
+    # Distance counts only slices that were seen to hold no lung: a gap in the files separates nothing.
+    between = np.cumsum(widths)[lung[1:] - 1] - np.cumsum(widths)[lung[:-1]]
+    runs = np.split(lung, np.flatnonzero(between >= STRAY_MM) + 1)
+    enough = min(STRAY_MM, max(widths[run].sum() for run in runs))
+    return np.concatenate([run for run in runs if widths[run].sum() >= enough])

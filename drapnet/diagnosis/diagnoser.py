@@ -1,0 +1,139 @@
+"""The one path from a scan to its answer, for the worker, the command line and evaluation alike."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from drapnet.diagnosis.finding import CaseFinding, LungFinding, Refusal, SliceFinding, by_label
+from drapnet.diagnosis.gate import REASONS, Gate, Verdict
+from drapnet.diagnosis.tally import Tally
+from drapnet.imaging.preprocess import Prepared, prepare
+from drapnet.labels import LABELS
+from drapnet.model.bundle import Bundle
+from drapnet.model.doubt import doubts
+from drapnet.model.ensemble import Ensemble, Prediction
+from drapnet.reading.scan import Scan, Skipped, Slice, pixel_hash
+from drapnet.schema import SkippedFile
+
+BATCH = {"cpu": 16, "cuda": 128}
+"""Slices of 512×512 that are held at once. Larger slices make smaller batches."""
+
+OnSlice = Callable[[Scan, int, Slice], None]
+
+
+class Diagnoser:
+    """Loads the model once. Memory for pixels is one batch, however long a scan is."""
+
+    def __init__(self, model: Path | Bundle | None = None, device: str = "auto") -> None:
+        self.bundle = model if isinstance(model, Bundle) else Bundle.load(model)
+        self.version = self.bundle.manifest.version
+        self._ensemble = Ensemble(self.bundle, device)
+        self.device = self._ensemble.device
+        self._gate = Gate()
+        self._batch = BATCH[self.device.type]
+
+    def warm_up(self) -> None:
+        """Pay for the first pass through each network now, and not with the first upload."""
+        noise = np.random.default_rng(0).integers(0, 256, (256, 256), np.int16)
+        self._gate.judge([(Scan("", "picture", 1, lambda: iter(())), Slice(noise, "grey", "", ""))])
+        self._ensemble.predict(prepare(noise, False, self.bundle.manifest.preprocessing).image[None])
+
+    def diagnose(
+        self, scan: Scan, on_slice: Callable[[int, Slice], None] | None = None
+    ) -> CaseFinding | Refusal:
+        """`on_slice` gets each upright slice with its index in the finding, before the outcome is known."""
+        tell: OnSlice | None = (lambda _, index, one: on_slice(index, one)) if on_slice else None
+        return next(self.diagnose_all([scan], tell))
+
+    def diagnose_all(
+        self, scans: Iterable[Scan], on_slice: OnSlice | None = None
+    ) -> Iterator[CaseFinding | Refusal]:
+        """One outcome for each scan, in order. Small scans share a batch, which changes no answer."""
+        unfinished: deque[Tally] = deque()
+        batch: list[tuple[Tally, Slice]] = []
+        pixels = 0
+        for scan in scans:
+            unfinished.append(tally := Tally(scan))
+            for one in scan.slices():
+                if isinstance(one, Skipped):
+                    tally.skipped.append(SkippedFile(**asdict(one)))
+                    tally.lost += 1
+                    continue
+                batch.append((tally, one))
+                pixels += max(one.pixels.size, 512 * 512)
+                if pixels >= self._batch * 512 * 512:
+                    self._read(batch, on_slice)
+                    batch, pixels = [], 0
+                    while unfinished[0] is not tally:
+                        yield unfinished.popleft().outcome(self.bundle.manifest)
+        self._read(batch, on_slice)
+        while unfinished:
+            yield unfinished.popleft().outcome(self.bundle.manifest)
+
+    def _read(self, batch: list[tuple[Tally, Slice]], on_slice: OnSlice | None) -> None:
+        verdicts = self._gate.judge([(tally.scan, one) for tally, one in batch])
+        slices = [_turned(one, verdict.turns) for (_, one), verdict in zip(batch, verdicts, strict=True)]
+        lungs = self._lungs([pair for pair in zip(slices, verdicts, strict=True) if not pair[1].refusal])
+        for (tally, _), one, verdict in zip(batch, slices, verdicts, strict=True):
+            if verdict.refusal and _is_foreign(tally.scan, verdict):
+                reason = REASONS[verdict.refusal]
+                tally.skipped.append(SkippedFile(file=one.file, code=verdict.refusal, reason=reason))
+                continue
+            if verdict.refusal:
+                tally.refusals[verdict.refusal] += 1
+            if on_slice:
+                on_slice(tally.scan, len(tally.slices), one)
+            rows, columns = one.pixels.shape
+            lung = None if verdict.refusal else next(lungs)
+            found = SliceFinding(
+                one.file, one.frame, one.sop_uid or None, one.position, (rows, columns), lung
+            )
+            tally.slices.append(found)
+
+    def _lungs(self, admitted: list[tuple[Slice, Verdict]]) -> Iterator[LungFinding]:
+        spec = self.bundle.manifest.preprocessing
+        prepared = [prepare(one.pixels, one.hounsfield, spec) for one, _ in admitted]
+        done = 0
+        while part := prepared[done : done + self._batch]:
+            try:
+                prediction = self._ensemble.predict(np.stack([one.image for one in part]))
+            except torch.OutOfMemoryError:
+                if len(part) == 1:
+                    raise
+                self._batch = len(part) // 2
+                continue
+            for index, one in enumerate(part):
+                yield self._lung(prediction, index, one, admitted[done + index][1])
+            done += len(part)
+
+    def _lung(self, prediction: Prediction, index: int, prepared: Prepared, verdict: Verdict) -> LungFinding:
+        return LungFinding(
+            label=LABELS[prediction.labels[index]],
+            probabilities=by_label(prediction.probabilities[index]),
+            members=prediction.members[index],
+            doubts=tuple(doubts(prediction, index, self.bundle.manifest.thresholds)),
+            heat=prediction.heat[index],
+            crop=prepared.crop,
+            majority_vote=LABELS[prediction.majority[index]],
+            other=float(prediction.other[index]),
+            novelty=float(prediction.novelty[index]),
+            area=prepared.lung_share,
+            upright=verdict.upright,
+        )
+
+
+def _is_foreign(scan: Scan, verdict: Verdict) -> bool:
+    """Loose pictures have no header to vouch that they belong together, as a series' slices do."""
+    return scan.kind == "picture" and verdict.refusal != "no_lung"
+
+
+def _turned(one: Slice, turns: int) -> Slice:
+    if not turns:
+        return one
+    pixels = np.ascontiguousarray(np.rot90(one.pixels, turns))
+    spacing = one.spacing[::-1] if one.spacing and turns % 2 else one.spacing
+    return replace(one, pixels=pixels, hash=pixel_hash(pixels), spacing=spacing)
