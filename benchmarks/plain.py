@@ -5,6 +5,7 @@ heatmap comes from pytorch-grad-cam.
 """
 
 import copy
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from pytorch_grad_cam import GradCAM
 from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 from torch import Tensor, nn
 
+from drapnet.imaging.heatmap import heat_picture, png
+from drapnet.imaging.preprocess import prepare
 from drapnet.labels import DISEASES
 from drapnet.model.bundle import Bundle
 from drapnet.model.ensemble import calibrated, four_classes
@@ -57,6 +60,18 @@ class PlainEnsemble:
         self.members = [
             [OnePass(network, regions) for regions in network.served_regions()]
             for network in (plain_layers(member).to(device).eval() for member in bundle.networks)
+        ]
+
+    def diagnose(self, slices: Sequence[NDArray[Any]]) -> list[tuple[NDArray[np.float32], bytes]]:
+        """From Hounsfield units to each slice's probabilities, and its heatmap as a PNG."""
+        prepared = [prepare(pixels, True, self.manifest.preprocessing) for pixels in slices]
+        answer = self.predict(np.stack([one.image for one in prepared]))
+        return [
+            (
+                answer.probabilities[index],
+                png(heat_picture(answer.heat[index], one.crop, slices[index].shape)),
+            )
+            for index, one in enumerate(prepared)
         ]
 
     def predict(self, images: NDArray[np.float32]) -> PlainAnswer:

@@ -21,7 +21,7 @@ class ResNetWithHeat:
 
     @staticmethod
     def inputs(images: NDArray[np.float32]) -> torch.Tensor:
-        """Prepared slices at this network's size and channels. Callers do this before they start the clock."""
+        """Prepared slices at this network's size and channels. This is not timed."""
         return functional.interpolate(torch.from_numpy(images)[:, None], SIZE).repeat(1, 3, 1, 1)
 
     def predict(self, inputs: torch.Tensor) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import signal
 import socket
 import subprocess
 import sys
@@ -17,6 +18,7 @@ import httpx
 DRAPNET = str(Path(sys.executable).with_name("drapnet"))
 PASSWORD = secrets.token_urlsafe(16)
 START_SECONDS = 300
+STOP_SECONDS = 30
 
 
 @dataclass
@@ -60,7 +62,7 @@ def running(
     """Start an HTTP server, wait until `ready_url` answers 200, and stop it afterwards."""
     with (
         tempfile.TemporaryFile() as log,
-        subprocess.Popen(command, env=env, stdout=log, stderr=log) as process,
+        subprocess.Popen(command, env=env, stdout=log, stderr=log, start_new_session=True) as process,
     ):
         try:
             if not _becomes_ready(process, ready_url):
@@ -71,6 +73,11 @@ def running(
             yield process
         finally:
             process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(STOP_SECONDS)
+            # Whatever the server left running would slow the next measurement.
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 def _becomes_ready(process: subprocess.Popen[bytes], url: str) -> bool:

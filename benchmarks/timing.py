@@ -1,12 +1,24 @@
 """Timing rivals side by side, and printing what was found."""
 
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import median
+from typing import NamedTuple
 
-import rich
 from rich import box
+from rich.console import Console
 from rich.table import Table
+
+
+class Figure(NamedTuple):
+    """A row of the speed table."""
+
+    measure: str
+    ours: str
+    against: str = ""
+    result: str = ""
+    target: str = ""
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -27,4 +39,5 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
     table = Table(*header, title=title, box=box.MARKDOWN)
     for row in rows:
         table.add_row(*row)
-    rich.print(table)
+    # Piped output would be wrapped at 80 columns, which breaks a Markdown table.
+    Console(width=None if sys.stdout.isatty() else 240, markup=False).print(table)

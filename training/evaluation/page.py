@@ -38,7 +38,7 @@ def report_page(evaluation: Evaluation) -> str:
 
 
 def _slice_and_heat(diagnosed: Diagnosed) -> bytes:
-    """The lung crop of the key slice, plain and with heat. The crop leaves out text burnt into the margins."""
+    """The lung crop of the key slice, plain and with heat. That leaves out text in the margins."""
     key = diagnosed.finding.slices[diagnosed.finding.keys[0]]
     region = key.lung.crop.region if key.lung else np.s_[:, :]
     grey = display(diagnosed.key_slice.pixels, diagnosed.key_slice.hounsfield)[region]

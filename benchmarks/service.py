@@ -1,0 +1,155 @@
+"""Uploads through a real `drapnet serve`, with sign-in and storage, against the plain build and ResNet-18."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import httpx
+
+from benchmarks.ensemble import fresh_images
+from benchmarks.plain import PlainEnsemble
+from benchmarks.resnet import ResNetWithHeat
+from benchmarks.server import Server, free_port, running, serve
+from benchmarks.timing import Figure, seconds, side_by_side
+from benchmarks.uploads import Uploads
+from drapnet.diagnosis.diagnoser import Diagnoser
+from drapnet.diagnosis.finding import CaseFinding
+from drapnet.imaging.heatmap import png
+from drapnet.model.bundle import Bundle
+from drapnet.reading.reader import read
+from drapnet.reading.scan import Scan, Slice
+from drapnet.reading.sources import source_of
+from training.evaluation.masks import served_heat
+
+CLIENTS = 8
+SCAN_SLICES = 300
+PLAIN_BATCH = 4
+"""On a scan. Larger batches leave the processor's cache, and are slower."""
+LITSERVE_SETTINGS = ((1, 2), (4, 2), (4, 1), (8, 1))
+"""Batch size and workers."""
+
+Send = Callable[[httpx.Client, bytes], object]
+
+
+def figures(bundle: Bundle, device: str, effort: float) -> Iterator[Figure]:
+    uploads = Uploads()
+    print(f"Uploads are made from {'a real scan' if uploads.real else 'the phantom'}.", file=sys.stderr)
+    with serve({"DRAPNET_DEVICE": device}) as server:
+        yield from _throughput(server, uploads, bundle, device, effort)
+        yield _one_slice(server, uploads, Diagnoser(bundle, device), effort)
+        yield _whole_scan(server, uploads, PlainEnsemble(bundle, device), effort)
+
+
+def _throughput(
+    server: Server, uploads: Uploads, bundle: Bundle, device: str, effort: float
+) -> Iterator[Figure]:
+    count = max(round(200 * effort), CLIENTS)
+    alone = _slices_a_second(server.client, _diagnose, uploads, count)
+    with_heatmap = _slices_a_second(server.client, _diagnose_and_fetch, uploads, count)
+
+    resnet = ResNetWithHeat(device)
+    inputs = resnet.inputs(fresh_images(bundle.manifest.preprocessing, 16))
+    resnet_rate = 16 / side_by_side({"it": partial(resnet.predict, inputs)}, max(round(3 * effort), 1))["it"]
+
+    settings = LITSERVE_SETTINGS if effort >= 1 else LITSERVE_SETTINGS[1:2]
+    rates = {setting: _litserve(*setting, device, uploads, max(count // 5, CLIENTS)) for setting in settings}
+    (batch, workers), best = max(rates.items(), key=lambda entry: entry[1])
+    rival = f"Plain build behind LitServe (batch {batch}, workers {workers}): {best:.1f} slices/s"
+    measure = f"POST /predict, {CLIENTS} clients"
+    yield Figure(measure, f"{alone:.1f} slices/s", rival, f"{alone / best:.1f}×", "5×")
+    measure, ours = f"{measure}, each heatmap fetched", f"{with_heatmap:.1f} slices/s"
+    yield Figure(measure, ours, rival, f"{with_heatmap / best:.1f}×")
+    rival = f"ResNet-18 in process, batch 16: {resnet_rate:.1f} slices/s"
+    yield Figure(measure, ours, rival, f"{with_heatmap / resnet_rate:.1f}×", "2×")
+
+
+def _litserve(batch: int, workers: int, device: str, uploads: Uploads, count: int) -> float:
+    port = free_port()
+    command = [sys.executable, "-m", "benchmarks.plain_server", *map(str, (port, batch, workers, device))]
+    url = f"http://127.0.0.1:{port}"
+    with running(command, f"{url}/health", os.environ):
+        rate = _slices_a_second(
+            partial(httpx.Client, base_url=url, timeout=600, trust_env=False),
+            lambda http, file: http.post("/predict", files={"files": file}).raise_for_status(),
+            uploads,
+            count,
+        )
+    print(f"LitServe with batch {batch} and workers {workers}: {rate:.1f} slices/s", file=sys.stderr)
+    return rate
+
+
+def _slices_a_second(connect: Callable[[], httpx.Client], send: Send, uploads: Uploads, count: int) -> float:
+    """Each client sends its next file when it has the answer to its last."""
+    with ExitStack() as stack, ThreadPoolExecutor(CLIENTS) as threads:
+        clients = [stack.enter_context(connect()) for _ in range(CLIENTS)]
+
+        def send_all(files: list[bytes]) -> None:
+            waiting = iter(files)
+            list(threads.map(lambda http: [send(http, file) for file in waiting], clients))
+
+        send_all(uploads.slices(CLIENTS))
+        return count / seconds(partial(send_all, uploads.slices(count)))
+
+
+def _one_slice(server: Server, uploads: Uploads, diagnoser: Diagnoser, effort: float) -> Figure:
+    rounds = max(round(40 * effort), 1)
+    files = uploads.slices(rounds + 1)
+    sent, kept = iter(files), iter(files)
+
+    def in_process() -> bytes:
+        finding = diagnoser.diagnose(_scan_of([next(kept)]))
+        assert isinstance(finding, CaseFinding)
+        return png(served_heat(finding, finding.slices[0]))
+
+    with server.client() as http:
+        times = side_by_side(
+            {"api": lambda: _diagnose_and_fetch(http, next(sent)), "own": in_process}, rounds
+        )
+    api, own = 1000 * times["api"], 1000 * times["own"]
+    measure = "One slice and its heatmap through the API"
+    return Figure(
+        measure, f"{api:.1f} ms", f"In process: {own:.1f} ms", f"{api - own:+.1f} ms", "at most +25 ms"
+    )
+
+
+def _whole_scan(server: Server, uploads: Uploads, plain: PlainEnsemble, effort: float) -> Figure:
+    """The plain build reads with our decoder, and has no upload to receive or store."""
+    files = uploads.lossless_scan(max(round(SCAN_SLICES * min(effort, 1)), 10))
+
+    def plain_build() -> None:
+        slices = (one.pixels for one in _scan_of(files).slices() if isinstance(one, Slice))
+        while batch := list(islice(slices, PLAIN_BATCH)):
+            plain.diagnose(batch)
+
+    with server.client() as http:
+        ours = seconds(lambda: _diagnose_and_fetch(http, *files))
+    theirs = seconds(plain_build)
+    measure = f"A {len(files)}-slice JPEG Lossless scan, upload to answer"
+    return Figure(measure, f"{ours:.1f} s", f"Plain build: {theirs:.1f} s", f"{theirs / ours:.1f}×", "10×")
+
+
+def _diagnose(http: httpx.Client, *files: bytes) -> dict[str, Any]:
+    """The case that the files make. A refusal or a lost slice would be fast, so it stops the benchmark."""
+    parts = [("files", (f"{index}.dcm", file)) for index, file in enumerate(files)]
+    response = http.post("/predict", files=parts).raise_for_status()
+    location = response.headers.get("location", "")
+    while response.json()["status"] in ("queued", "running"):
+        response = http.get(location, params={"wait": 30}).raise_for_status()
+    (case,) = response.json()["cases"]
+    assert len(case["slices"]) == len(files)
+    return case
+
+
+def _diagnose_and_fetch(http: httpx.Client, *files: bytes) -> None:
+    for one in _diagnose(http, *files)["slices"]:
+        if one["key"]:
+            http.get(one["heatmap_url"]).raise_for_status()
+
+
+def _scan_of(files: Sequence[bytes]) -> Scan:
+    return read([source_of(f"{index}.dcm", file) for index, file in enumerate(files)]).scans[0]
