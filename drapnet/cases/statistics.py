@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Select, extract, func, select
+from sqlalchemy import ColumnElement, extract, func, select
 from sqlalchemy.orm import Session, aliased
 
 from drapnet.cases import verdicts
@@ -167,7 +167,7 @@ def _pairs(db: Session, counted: Counted) -> dict[tuple[str, str], NDArray[np.in
 
 def _turnaround(db: Session, counted: Counted) -> Turnaround:
     first_vote = select(func.min(Vote.at)).where(Vote.case_id == Case.id, Vote.place == 1).scalar_subquery()
-    times: Select[Any] = (
+    times = (
         select(Upload.created_at, Case.created_at, first_vote, Verdict.at)
         .join_from(Case, Upload)
         .outerjoin(Verdict, Verdict.case_id == Case.id)
