@@ -9,7 +9,7 @@ export function toast(text, tone = "good") {
 }
 
 /** What was typed stays on the page when a session ends: the reader signs in beside it. */
-function explain(error) {
+export function explain(error) {
   if (error.status !== 401 || !document.body.dataset.user) return [error.message];
   const signIn = el("a", { href: "/sign-in", target: "_blank" }, "Sign in again in a new tab");
   return ["Your session has ended. ", signIn, ", then come back and repeat this."];

@@ -7,7 +7,7 @@ export const UNREACHABLE = "The server did not answer. Check the connection and 
 /** An Error that says what the server said, and carries its `status`. */
 export function refusal(status, body) {
   const detail = typeof body?.detail === "string" ? body.detail : `The server answered with error ${status}. Try again.`;
-  return Object.assign(new Error(detail), { status, body });
+  return Object.assign(new Error(detail), { status });
 }
 
 export async function request(url, options = {}) {

@@ -17,7 +17,7 @@ export function followPointer(canvas, viewer) {
     window: () => ({ move: (dx, dy) => viewer.adjustWindow(dx, dy) }),
     pan: () => ({ move: (dx, dy) => viewport.panBy(dx, dy) }),
     zoom: (start) => ({ move: (_, dy) => viewport.zoomBy(Math.exp(-dy / 160), start) }),
-    outline: (start) => viewer.startOutline(start),
+    outline: (start) => viewer.outlines.start(start),
     scroll() {
       let moved = 0;
       return {

@@ -48,7 +48,8 @@ export class Strip {
     const tones = Object.fromEntries(DISEASES.map((disease) => [disease, toneOf(disease)]));
     const lungs = [...this.#slices.entries()].filter(([, slice]) => slice.label);
     // A bar is never thinner than a pixel and lies over all the ground, so that a small focus shows in a long scan.
-    const bar = (index, left, length) => context.fillRect(left, Math.floor(index * pitch), length, Math.ceil(pitch));
+    const edge = (index) => Math.floor(index * pitch);
+    const bar = (index, left, length) => context.fillRect(left, edge(index), length, Math.max(1, edge(index + 1) - edge(index)));
 
     context.fillStyle = "#222c39";
     for (const [index] of lungs) bar(index, GUTTER, span);

@@ -8,8 +8,11 @@ export const PRESETS = {
 
 /** The window that shows a picture as it was sent; a picture has no Hounsfield units. */
 export function pictureWindow(pixels) {
-  let [low, high] = [Infinity, -Infinity];
-  for (const value of pixels) [low, high] = [Math.min(low, value), Math.max(high, value)];
+  let [low, high] = [pixels[0], pixels[0]];
+  for (let at = 1; at < pixels.length; at++) {
+    low = Math.min(low, pixels[at]);
+    high = Math.max(high, pixels[at]);
+  }
   if (low >= 0 && high <= 255) [low, high] = [0, 255];
   return { width: high - low + 1, level: (low + high + 1) / 2 };
 }

@@ -1,0 +1,34 @@
+// A case's details and vote state, worded alike on the worklist, in the viewer and on the report.
+
+import { badge, labelBadge } from "./dom.js";
+
+const STATES = {
+  pending: ["Awaiting votes", ""],
+  needs_senior: ["Needs a senior", "warn"],
+  disputed: ["Disputed", "bad"],
+  final: ["Final", "good"],
+};
+
+/** DICOM writes Family^Given^Middle, with other scripts after "=". */
+export function patientName({ patient_name, patient_id, synthetic }) {
+  const scripts = (patient_name ?? "").split("=").map((written) => {
+    const [family, ...rest] = written.split("^").filter(Boolean);
+    return [family, rest.join(" ")].filter(Boolean).join(", ");
+  });
+  return scripts.filter(Boolean).join(" / ") || patient_id || (synthetic ? "Phantom" : "Unnamed patient");
+}
+
+export function studyDate(date) {
+  const [, year, month, day] = date?.match(/^(\d{4})-?(0[1-9]|1[0-2])-?([0-3]\d)$/) ?? [];
+  return year ? new Date(year, month - 1, day).toLocaleDateString(undefined, { dateStyle: "medium" }) : date;
+}
+
+export const consensusBadges = ({ state, label }) => [badge(...STATES[state]), label && labelBadge(label)];
+
+/** Ids begin with the time, so it is their ends that differ. */
+export const shortId = (id) => id.slice(-8);
+
+export const voteName = (label) => ({ other: "Other", pass: "Pass" })[label] ?? label;
+
+/** Readers count slices from one. */
+export const sliceNumbers = (indices) => `${indices.length === 1 ? "slice" : "slices"} ${indices.map((index) => index + 1).join(", ")}`;

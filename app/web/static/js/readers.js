@@ -1,0 +1,58 @@
+// What the readers made of a case, as far as the server lets this user see it.
+
+import { consensusBadges, sliceNumbers, voteName } from "./case-words.js";
+import { badge, el, labelBadge } from "./dom.js";
+import { count, when } from "./words.js";
+
+export const METHODS = { pcr: "PCR", culture: "Culture", histology: "Histology", other: "Another test" };
+
+const MEANINGS = {
+  pending: "Two readers who agree settle the label.",
+  needs_senior: "The first two readers differ. A senior who has not voted decides.",
+  disputed: "The votes give no majority. The case stays out of training until a senior settles it.",
+};
+
+const note = (...parts) => parts.some(Boolean) && el("p", { className: "fine" }, parts.filter(Boolean).join(" · "));
+const written = (text) => text && el("p", { className: "written" }, text);
+const entry = (title, label, ...rest) =>
+  el("li", {}, el("div", { className: "row" }, el("span", { className: "grow written" }, title), label), rest);
+
+function vote({ reader, role, label, slices, counts, saw_model, at }) {
+  const passed = label === "pass";
+  const who = [reader, " ", el("span", { className: "fine" }, role)];
+  const details = [slices?.length > 0 && sliceNumbers(slices), !counts && !passed && "kept as an opinion", !saw_model && "model unseen"];
+  return entry(who, passed ? badge("Passed") : labelBadge(label), note(when(at), ...details));
+}
+
+function remarks({ reader, answer_right, heatmap, comment, key_slices, outlines }) {
+  const verdicts = [
+    answer_right != null && `answer ${answer_right ? "right" : "wrong"}`,
+    heatmap && `heatmap ${heatmap}`,
+    key_slices.length > 0 && `picked ${sliceNumbers(key_slices)}`,
+    outlines.length > 0 && `${count(outlines.length, "outline")} on ${sliceNumbers([...new Set(outlines.map(({ slice }) => slice))])}`,
+  ];
+  return (comment || verdicts.some(Boolean)) && entry(`Feedback from ${reader}`, null, note(...verdicts), written(comment));
+}
+
+function history(votes) {
+  const lines = votes.map(({ reader, label, at }) => el("li", {}, `${reader}: ${voteName(label)}, ${when(at)}`));
+  return el("details", { className: "fine history" }, el("summary", {}, "Earlier votes"), el("ul", { className: "plain" }, lines));
+}
+
+export function readers({ consensus, reading }, { withFeedback }) {
+  const { confirmation, settlement } = reading;
+  const entries = [
+    confirmation &&
+      entry(`Confirmed: ${METHODS[confirmation.method] ?? "Imported label"}`, labelBadge(confirmation.label), note(confirmation.reader, when(confirmation.at), "outranks the votes"), written(confirmation.note)),
+    settlement && entry("Settled", labelBadge(settlement.label), note(settlement.reader, when(settlement.at)), written(settlement.reason)),
+    ...reading.votes.map(vote),
+    ...(withFeedback ? reading.feedback.map(remarks) : []),
+  ].filter(Boolean);
+  const independent = "The others' votes and comments show once you have voted.";
+  return [
+    el("div", { className: "row", id: "consensus" }, consensusBadges(consensus)),
+    note(reading.others_hidden ? independent : MEANINGS[consensus.state]),
+    entries.length > 0 && el("ul", { className: "plain stack tight" }, entries),
+    reading.history.length > 0 && history(reading.history),
+  ];
+}
