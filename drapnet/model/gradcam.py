@@ -16,8 +16,8 @@ from drapnet.model.networks import Network, Pass, Regions
 
 LibraryMethod = Literal["gradcam++", "layercam"]
 
-HEAT_WINDOW = (3.0, 9.0)
-"""The Grad-CAM values drawn as 0 and 255. Under an evidence head they are local logits of -2 and 4."""
+HEAT_SCALE = 7.0
+"""The Grad-CAM value drawn at 63% of full heat. Under an evidence head it is a local logit of 2."""
 
 
 def grad_cam(network: Network, result: Pass) -> Tensor:
@@ -38,9 +38,11 @@ def grad_cam(network: Network, result: Pass) -> Tensor:
 
 
 def heat_levels(cam: Tensor) -> Tensor:
-    """Grad-CAM as 0..255, on the one scale that all slices share."""
-    dark, bright = HEAT_WINDOW
-    return ((cam - dark) * (255 / (bright - dark))).clamp(0, 255).round().to(torch.uint8)
+    """Grad-CAM as 0..255, on the one scale that all slices share.
+
+    The curve rises slowly and never clips, so that the faintest and the densest lesion both keep their peak.
+    """
+    return (-255 * torch.expm1(-((cam.relu() / HEAT_SCALE) ** 2.5))).round().to(torch.uint8)
 
 
 class OnePass(nn.Module):
