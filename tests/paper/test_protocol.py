@@ -78,9 +78,9 @@ def test_an_experiment_is_one_command_and_resumes_without_training_again(tmp_pat
     data = write_dataset(tmp_path / "data", patients=4, slices=1, size=128)
 
     def paper(experiment, steps=1):
-        options = f"--split train --size 32 --steps {steps} --folds 2 --seeds 2 --rate 0.001 --device cpu"
+        options = f"--split train --size 32 --steps {steps} --folds 2 --seeds 1 --rate 0.001 --rate 0.01"
         with pytest.raises(SystemExit) as stop:
-            main(["paper", experiment, str(data), "--out", str(tmp_path), *options.split()])
+            main(["paper", experiment, str(data), "--out", str(tmp_path), "--device", "cpu", *options.split()])
         assert not stop.value.code
         return json.loads((tmp_path / f"{experiment}.json").read_text())
 
@@ -88,7 +88,9 @@ def test_an_experiment_is_one_command_and_resumes_without_training_again(tmp_pat
     assert "| Network | Published |" in capsys.readouterr().out
     for name, found in results["papers"].items():
         assert {name, *found["baselines"]} == set(PUBLISHED[name])
-        assert np.sum(found["summary"]["confusion"]) == 2 * results["test_slices"]
+        tried = found["cross_validation"]
+        assert len(tried) == 2 and tried[str(found["learning_rate"])] == max(tried.values())
+        assert np.sum(found["summary"]["confusion"]) == results["test_slices"]
     assert list(map(int, results["papers"]["dfmpnn"]["passes"])) == list(PASSES)
 
     monkeypatch.setattr(runs, "fit", lambda *_: pytest.fail("trained again"))

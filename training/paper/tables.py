@@ -8,7 +8,7 @@ from training.paper.experiments import Paper, Results
 from training.paper.networks import PUBLISHED
 from training.paper.summary import Difference, Summary
 
-_INTERVALS = ("over seeds", "over patients", "Verdict")
+_INTERVALS = ("Over seeds", "Over patients", "Verdict")
 
 
 def markdown(results: Results) -> str:
@@ -25,7 +25,8 @@ def markdown(results: Results) -> str:
 
 def _paper(name: str, paper: Paper) -> Iterator[str]:
     tried = ", ".join(f"{_percent(score)} at {rate:g}" for rate, score in paper.cross_validation.items())
-    yield f"## {name}\n\nCross-validated micro-F1 by learning rate: {tried}. Chosen: {paper.learning_rate:g}."
+    choice = f" Cross-validated micro-F1: {tried}." if tried else ""
+    yield f"## {name}\n\nLearning rate: {paper.learning_rate:g}.{choice}"
     yield _table(
         ("True class", *LABELS, "Sensitivity", "Precision", "F1"),
         (
