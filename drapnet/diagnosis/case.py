@@ -17,7 +17,9 @@ from drapnet.model.ensemble import Prediction, majority_vote
 from drapnet.model.manifest import Manifest
 from drapnet.schema import MemberVote, SkippedFile
 
-PLAIN_LESION = 0.9
+LIKELY_LESION = 0.7
+"""Over FOCUS_MM. Among the dozens of such runs in healthy lungs, one often passes a half by chance."""
+PLAIN_LESION = 0.95
 """A slice this surely ill is a focus, however thin it is."""
 
 
@@ -59,31 +61,38 @@ def conclude(
 
 def _as_one(lungs: Sequence[LungFinding], widths: Floats, manifest: Manifest) -> Prediction:
     """The case in the form of one slice's prediction, so that the same thresholds can judge it."""
-    members = np.stack([lung.members for lung in lungs], axis=1)
-    probabilities = evidence.case_probabilities(members.mean(0), widths)[None]
-    votes = np.stack([evidence.case_probabilities(member, widths) for member in members])[None]
+    slices = np.array([list(lung.probabilities.values()) for lung in lungs])
+    members = np.stack([lung.members for lung in lungs])
+    other = np.array([lung.other for lung in lungs])
     if len(lungs) == 1:
-        probabilities = np.array([list(lungs[0].probabilities.values())])
+        probabilities, votes = slices, members
         majority = np.array([LABELS.index(lungs[0].majority_vote)])
     else:
+        probabilities = evidence.case_probabilities(slices, widths)[None]
+        votes = np.array([[evidence.case_probabilities(one, widths) for one in members.swapaxes(0, 1)]])
         majority = majority_vote(torch.from_numpy(votes)).numpy()
+        # A tumour is not explained away by a pneumonia beside it, so it is also weighed on its own.
+        ill = 1 - slices[:, -1]
+        among_ill = evidence.say(ill, widths) @ (other / ill.clip(1e-6)) * (1 - probabilities[0, -1])
+        other = np.array([max(among_ill, evidence.illness(other, widths))])
+    novelty = evidence.runs(np.array([lung.novelty for lung in lungs]), widths, RUN_MM).max(keepdims=True)
     return Prediction(
         probabilities=probabilities,
         members=votes,
         labels=majority if manifest.decision == "majority" else probabilities.argmax(1),
         majority=majority,
         heat=np.zeros((1, len(DISEASES), 0, 0), np.uint8),
-        other=np.array([evidence.peak(np.array([lung.other for lung in lungs]), widths, RUN_MM)]),
-        novelty=np.array([evidence.peak(np.array([lung.novelty for lung in lungs]), widths, RUN_MM)]),
+        other=other,
+        novelty=novelty,
     )
 
 
 def _has_focus(ill: Floats, cover: Coverage) -> bool:
     """The tips of the lungs are noisy, so there only a plain lesion counts."""
     body = np.where(cover.tips, 0, ill)
-    return (
-        evidence.peak(body, cover.widths, FOCUS_MM) >= 0.5
-        or evidence.peak(ill, cover.widths, FOCUS_MM) >= PLAIN_LESION
+    return bool(
+        evidence.runs(body, cover.widths, FOCUS_MM).max() >= LIKELY_LESION
+        or evidence.runs(ill, cover.widths, FOCUS_MM).max() >= PLAIN_LESION
         or body.max() >= PLAIN_LESION
     )
 

@@ -17,7 +17,7 @@ STRAY_MM = 20.0
 """Something that looks like lung for less than this, and this far from the lungs, is gas or a sinus."""
 CUT_SHARE = 0.35
 """Lungs taper at both ends, so a first or last slice with this share of the widest lung cuts them short."""
-TIP_SHARE = 0.2
+TIP_SHARE = 0.25
 """Under this share, the tips of the lungs blend with the ribs above and the diaphragm below."""
 FEWEST_PICTURES = 20
 

@@ -9,40 +9,44 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating]
 
-RUN_MM = 20.0
-"""A case is as ill as its worst stretch of this length: a lesion must fill over half of it to set the label.
-
-That is a centimetre, the size from which a finding shows on more than one slice of the thickest scans.
-"""
+RUN_MM = 15.0
+"""Evidence is pooled over runs of this length, which is more than one slice of the thickest scans."""
 FOCUS_MM = 5.0
-"""A shorter stretch, which can send a case to review. Follow-up of a nodule starts at about this size."""
+"""A shorter run, which can send a case to review. Follow-up of a nodule starts at about this size."""
+SUREST = 0.999
+"""No slice counts as surer than this, either way, so that one alone can't outweigh its neighbours."""
 KEY_GAP_MM = 15.0
 MAX_KEYS = 4
 
 
-def worst_stretch(values: Floats, widths: Floats, length: float) -> Floats:
-    """Weights, summing to 1, of the slices in the stretch of `length` mm where `values` is highest."""
+def around(values: Floats, widths: Floats, length: float) -> Floats:
+    """The mean of `values` over `length` mm centred on each slice."""
+    return _means(values, widths, np.cumsum(widths) - widths / 2, length)
+
+
+def runs(values: Floats, widths: Floats, length: float) -> Floats:
+    """The mean of `values` over `length` mm, at even steps that don't depend on how the scan was sliced."""
+    return _means(values, widths, (np.arange(1000) + 0.5) / 1000 * widths.sum(), length)
+
+
+def _means(values: Floats, widths: Floats, centres: Floats, length: float) -> Floats:
     edges = np.concatenate([[0.0], np.cumsum(widths)])
     area = np.concatenate([[0.0], np.cumsum(values * widths)])
     length = min(length, edges[-1])
-    # The mean over a sliding stretch peaks where one of its ends meets a slice's edge.
-    starts = np.clip(np.concatenate([edges, edges - length]), 0, edges[-1] - length)
-    start = starts[np.argmax(np.interp(starts + length, edges, area) - np.interp(starts, edges, area))]
-    return np.diff(np.clip(edges, start, start + length)) / length
+    starts = np.clip(centres - length / 2, 0, edges[-1] - length)
+    return (np.interp(starts + length, edges, area) - np.interp(starts, edges, area)) / length
 
 
-def peak(values: Floats, widths: Floats, length: float) -> float:
-    """The highest mean of `values` over any stretch of `length` mm."""
-    return float(worst_stretch(values, widths, length) @ values)
+def illness(ill: Floats, widths: Floats) -> float:
+    """The probability that a case is ill, from each slice's.
 
-
-def around(values: Floats, widths: Floats, length: float) -> Floats:
-    """The mean of `values` over `length` mm centred on each slice."""
-    edges = np.concatenate([[0.0], np.cumsum(widths)])
-    area = np.concatenate([[0.0], np.cumsum(values * widths)])
-    centres = edges[1:] - widths / 2
-    low, high = np.maximum(centres - length / 2, 0), np.minimum(centres + length / 2, edges[-1])
-    return (np.interp(high, edges, area) - np.interp(low, edges, area)) / (high - low)
+    A lesion could lie in any run, so the case's odds are the mean of the runs' odds. One plain lesion
+    then outweighs all the clear lung, while a doubtful run, of which a long scan has many chances,
+    does not. A run's odds are the geometric mean of its slices', so neighbours must agree.
+    """
+    bounded = ill.clip(1 - SUREST, SUREST)
+    odds = np.exp(runs(np.log(bounded / (1 - bounded)), widths, RUN_MM)).mean()
+    return float(odds / (1 + odds))
 
 
 def say(ill: Floats, widths: Floats) -> Floats:
@@ -52,10 +56,10 @@ def say(ill: Floats, widths: Floats) -> Floats:
 
 
 def case_probabilities(probabilities: Floats, widths: Floats) -> Floats:
-    """(N, 4) -> (4,). The worst stretch says how ill the case is, and all ill slices say with what."""
+    """(N, 4) -> (4,). The worst runs say how ill the case is, and all ill slices say with what."""
     diseases = probabilities[:, :-1].astype(np.float64) + 1e-12
     ill = diseases.sum(1)
-    total = min(peak(ill, widths, RUN_MM), 1.0)
+    total = illness(ill, widths)
     return np.append(total * (say(ill, widths) @ (diseases / ill[:, None])), 1 - total)
 
 

@@ -14,8 +14,8 @@ from drapnet.reading.scan import Scan, Slice
 
 WEIGHTS = Path(__file__).with_name("gate.safetensors")
 
-ADMIT_ALONE = 0.5
-ADMIT_IN_SERIES = 0.2
+ADMIT_ALONE = 0.65
+ADMIT_IN_SERIES = 0.4
 """In a series a wrongly admitted slice is caught by its neighbours, and a wrongly refused one goes unread."""
 SURELY_UPRIGHT = 0.9
 MOSTLY_COLOURED = 0.3

@@ -98,7 +98,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Train the gate.")
     parser.add_argument("material", type=Path, help="the file that training.gate.gather wrote")
     parser.add_argument("out", type=Path, help="the safetensors file to write")
-    parser.add_argument("--examples", type=int, default=240_000)
+    parser.add_argument("--examples", type=int, default=280_000)
     parser.add_argument("--steps", type=int, default=8000)
     parser.add_argument("--workers", type=int, default=4)
     options = parser.parse_args()

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from drapnet.dataset import load_dataset, read_mask
-from drapnet.imaging.lungs import find_lungs
 from drapnet.labels import LABELS
 from drapnet.phantom.anatomy import draw
 from drapnet.reading.reader import read, read_slice
@@ -42,11 +41,8 @@ def chest_pictures(manifest: Path) -> Iterator[Piece]:
     for number, row in enumerate(rows):
         if sizes[row.source] > LARGE_SOURCE and number % 2:
             continue
-        pixels = read_slice(row.file).pixels
-        # Sources that are labelled by patient hold a few slices from above and below the lungs.
-        lungs = read_mask(row.lung_mask) if row.lung_mask else find_lungs(pixels.astype(np.float32)) > 0
-        if lungs.mean() > 0.01:
-            yield Piece(_grey(pixels), False, "chest", row.source)
+        if row.lung_mask is None or read_mask(row.lung_mask).mean() > 0.01:
+            yield Piece(_grey(read_slice(row.file).pixels), False, "chest", row.source)
 
 
 def phantoms(count: int = 60) -> Iterator[Piece]:

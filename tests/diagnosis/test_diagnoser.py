@@ -1,0 +1,110 @@
+import weakref
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from drapnet.diagnosis.diagnoser import BATCH, Diagnoser
+from drapnet.diagnosis.finding import Refusal
+from drapnet.imaging.heatmap import png
+from drapnet.model.ensemble import Ensemble
+from drapnet.phantom.files import dicom_bytes, png_bytes, scan_files
+from drapnet.reading.reader import read
+from drapnet.reading.sources import source_of
+
+NOISE = png(np.random.default_rng(0).integers(0, 256, (200, 200), np.uint8))
+
+
+def scans(files, one_case=False):
+    return read([source_of(name, content) for name, content in files], one_case).scans
+
+
+def codes(finding):
+    return {reason.code for reason in finding.review_reasons}
+
+
+@pytest.fixture(scope="module")
+def series():
+    return list(scan_files("COVID-19", size=192, slices=40))
+
+
+def test_a_scan_lists_every_slice_and_labels_those_with_lung(diagnoser, series):
+    told = []
+    finding = diagnoser.diagnose(scans(series)[0], lambda index, one: told.append((index, one.file)))
+    assert told == list(enumerate(name for name, _ in series))
+    assert [one.file for one in finding.slices] == [name for name, _ in series]
+    assert finding.slices[0].lung is None
+    assert all(one.lung for one in finding.slices[8:30])
+    assert 1 <= len(finding.keys) <= 4
+    assert all(finding.slices[key].lung for key in finding.keys)
+    assert not codes(finding) & {"partial_lungs", "missing_slices"}
+
+
+def test_half_of_the_lungs_is_said_to_be_partial(diagnoser, series):
+    assert "partial_lungs" in codes(diagnoser.diagnose(scans(series[:20])[0]))
+
+
+def test_damaged_files_are_named_and_leave_a_gap(diagnoser, series):
+    files = [(name, content[:-9000] if 15 <= n < 20 else content) for n, (name, content) in enumerate(series)]
+    reading = read([source_of(*file) for file in files])
+    finding = diagnoser.diagnose(reading.scans[0])
+    assert sorted(one.file for one in reading.skipped + finding.skipped) == [
+        name for name, _ in series[15:20]
+    ]
+    assert "missing_slices" in codes(finding)
+
+
+def test_a_lone_slice_is_its_own_case(diagnoser):
+    finding = diagnoser.diagnose(scans([("a.dcm", dicom_bytes("CAP", size=192))])[0])
+    lung = finding.slices[0].lung
+    assert (finding.label, finding.probabilities, finding.keys) == (lung.label, lung.probabilities, [0])
+    assert codes(finding) == set(lung.doubts)
+
+
+def test_sharing_a_batch_changes_no_answer(diagnoser):
+    files = [(f"{n:02}.png", png_bytes("SPT", n, 128) if n % 5 else NOISE) for n in range(BATCH["cpu"] + 3)]
+    cases = scans(files)
+    for scan, together in zip(cases, diagnoser.diagnose_all(cases), strict=True):
+        alone = diagnoser.diagnose(scan)
+        assert together.skipped == alone.skipped
+        if not isinstance(alone, Refusal):
+            assert together.slices[0].file == scan.name
+            assert together.probabilities == pytest.approx(alone.probabilities, abs=1e-4)
+
+
+def test_a_foreign_picture_is_left_out_of_one_case(diagnoser):
+    files = [("1.png", png_bytes(size=192, level=0.4)), ("2.png", NOISE), ("3.png", png_bytes(size=192))]
+    finding = diagnoser.diagnose(scans(files, one_case=True)[0])
+    assert [one.file for one in finding.slices] == ["1.png", "3.png"]
+    assert [(one.file, one.code) for one in finding.skipped] == [("2.png", "not_ct")]
+    assert "partial_lungs" in codes(finding)
+
+
+def test_pixels_are_let_go_batch_by_batch(diagnoser, series):
+    scan = scans(series)[0]
+    decoded, alive, most = list(scan.slices()), weakref.WeakSet(), []
+
+    def slices():
+        for one in decoded:
+            alive.add(copy := replace(one))
+            most.append(len(alive))
+            yield copy
+
+    diagnoser.diagnose(replace(scan, slices=slices))
+    assert max(most) <= BATCH["cpu"] + 1 < len(decoded)
+
+
+def test_a_device_out_of_memory_gets_smaller_batches(diagnoser, series, monkeypatch):
+    scan, predict = scans(series[10:22])[0], Ensemble.predict
+    expected = diagnoser.diagnose(scan)
+
+    def cramped(self, images):
+        if len(images) > 3:
+            raise torch.OutOfMemoryError
+        return predict(self, images)
+
+    monkeypatch.setattr(Ensemble, "predict", cramped)
+    finding = Diagnoser(diagnoser.bundle, "cpu").diagnose(scan)
+    assert finding.probabilities == pytest.approx(expected.probabilities, abs=1e-4)
+    assert len(finding.slices) == 12
