@@ -130,10 +130,10 @@ class Process:
 
 
 class Postgres(Process):
-    def __init__(self, folder, password=None):
+    def __init__(self, folder, password=None, port=None, arguments=()):
         # PostgreSQL refuses to run as root.
         account = {"user": "nobody", "extra_groups": []} if os.geteuid() == 0 else {}
-        self.port = free_port()
+        self.port = port or free_port()
         self.password = password or secrets.token_hex(8)
         password_file = folder / "password"
         password_file.write_text(self.password)
@@ -144,7 +144,7 @@ class Postgres(Process):
         initdb = [program("initdb"), *options, "--encoding=UTF8", "--locale=C.UTF-8", folder / "data"]
         subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, cwd=folder, **account)
         command = [program("postgres"), "-D", folder / "data", "-h", HOST, "-p", self.port, "-k", ""]
-        settings = ["-c", "fsync=off", "-c", "max_connections=200"]
+        settings = ["-c", "fsync=off", "-c", "max_connections=200", *arguments]
         super().__init__([*command, *settings], folder / "log", self._answers, cwd=folder, **account)
 
     def _answers(self):
