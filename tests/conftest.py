@@ -9,7 +9,7 @@ from fastapi.testclient import TestClient
 from app.web.app import create_app
 from drapnet.settings import Settings
 from drapnet.store.site import open_site
-from tests.live import serving, token_for
+from tests.live import run_due, serving, token_for
 from tests.stored_cases import store_case
 
 
@@ -114,8 +114,6 @@ def make_case(site):
 @pytest.fixture
 def work(site):
     """work() runs the due jobs in this process, with the real model, until none is left."""
-    from worker.runner import run_due
-
     return partial(run_due, site)
 
 

@@ -9,9 +9,12 @@ from pathlib import Path
 import httpx
 
 from drapnet.accounts import tokens, users
+from drapnet.registry.versions import register_shipped
 from drapnet.settings import Settings
+from drapnet.store import jobs
 from drapnet.store.site import open_site
 from tests.servers import HOST, Process, free_port
+from worker import runner
 
 PASSWORD = "correct horse battery"
 DRAPNET = [sys.executable, "-m", "app.cli.main"]
@@ -28,6 +31,16 @@ def token_for(site, role, name=None, password=None):
     with site.session() as db:
         user = users.find(db, name or role) or users.add(db, name or role, role, password)
         return user, tokens.create(db, user)[1]
+
+
+def run_due(site):
+    """Do all due jobs in this thread. No heartbeat runs here, so the leases are made long."""
+    site.settings.lease_seconds = 3600
+    with site.session() as db:
+        register_shipped(db, site.blobs)
+        while due := jobs.due_queues(db):
+            for queue in due:
+                runner.run(runner.claim(site, queue))
 
 
 class Live(Process):

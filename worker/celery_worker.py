@@ -17,15 +17,24 @@ log = logging.getLogger(__name__)
 
 def consume(settings: Settings, lanes: Mapping[str, Lane]) -> None:
     """Runs for good. Celery reconnects to a lost broker by itself; the loop is for what it gives up on."""
+
+    def wake(queue: str) -> None:
+        lanes[queue].wake()
+
+    def catch_up(consumer: object) -> None:
+        for queue in lanes:
+            wake(queue)
+
     while True:
         app = celery_app(settings)
         app.set_current()
-        app.task(name=WAKE, shared=False)(lambda queue: lanes[queue].wake())
+        app.task(name=WAKE, shared=False)(wake)
         try:
             app.WorkController(
                 pool="solo",
                 concurrency=1,
                 queues=list(lanes),
+                ready_callback=catch_up,
                 without_gossip=True,
                 without_mingle=True,
                 without_heartbeat=True,

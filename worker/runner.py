@@ -17,7 +17,6 @@ from sqlalchemy import exc
 
 from drapnet.errors import Refused
 from drapnet.logs import log_context
-from drapnet.registry.versions import register_shipped
 from drapnet.store import jobs, leases
 from drapnet.store.leases import Lease, LeaseLost, Stopping
 from drapnet.store.site import Site
@@ -35,16 +34,6 @@ log = logging.getLogger(__name__)
 
 def claim(site: Site, queue: str) -> list[Lease]:
     return leases.claim(site, queue, BATCH if queue == jobs.SLICES else 1)
-
-
-def run_due(site: Site) -> None:
-    """Do all due jobs in this thread, for a caller that has no worker running."""
-    with site.session() as db:
-        register_shipped(db, site.blobs)
-        while due := jobs.due_queues(db):
-            db.rollback()
-            for queue in due:
-                run(claim(site, queue))
 
 
 def run(claimed: Sequence[Lease]) -> None:

@@ -19,11 +19,14 @@ class Channel(virtual.Channel):
     def _put(self, queue: str, message: dict[str, Any], **options: Any) -> None:
         pipes.send(self.connection.path(queue), dumps(message).encode())
 
+    def basic_consume(self, queue: str, *arguments: Any, **options: Any) -> None:
+        self.connection.listen(queue)
+        super().basic_consume(queue, *arguments, **options)
+
 
 class Transport(virtual.Transport):
     Channel = Channel
     driver_type = driver_name = "pipes"
-    _callbacks: Any
 
     def __init__(self, client: Any, **options: Any) -> None:
         super().__init__(client, **options)
@@ -33,9 +36,10 @@ class Transport(virtual.Transport):
     def path(self, queue: str) -> Path:
         return self._folder / f"queue-{queue}"
 
+    def listen(self, queue: str) -> None:
+        self._pipes[queue] = pipes.Pipe(self.path(queue))
+
     def drain_events(self, connection: object, timeout: float | None = None, **options: Any) -> None:
-        for queue in self._callbacks.keys() - self._pipes.keys():
-            self._pipes[queue] = pipes.Pipe(self.path(queue))
         if not select.select(self._pipes.values(), [], [], timeout)[0]:
             raise TimeoutError
         for queue, pipe in self._pipes.items():

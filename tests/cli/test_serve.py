@@ -11,7 +11,7 @@ import pytest
 
 from drapnet.phantom.files import dicom_bytes, write_scan
 from drapnet.store import jobs
-from tests.live import DRAPNET, PASSWORD, Live, environment
+from tests.live import DRAPNET, PASSWORD, Live, environment, run_due
 from tests.servers import ROOT, wait_until
 
 SLICE = {"files": ("a.dcm", dicom_bytes(size=256))}
@@ -101,8 +101,6 @@ def test_the_documented_client_follows_202_and_reports_review_and_refusal(live, 
 
 
 def test_the_documented_client_waits_out_a_full_queue(tmp_path, documented_client):
-    from worker.runner import run_due
-
     with Live(tmp_path, "--no-worker", until="/healthz", max_queue=1) as live:
         live.client().post("/predict?wait=0", files=SLICE)
         client = documented_client(live, *write_scan(tmp_path / "scan", size=256, slices=1))

@@ -59,5 +59,5 @@ def test_another_method_is_computed_by_a_worker(client, work):
     url = ris.get(accepted.headers["Location"]).json()["cases"][0]["slices"][0]["heatmap_url"]
     assert ris.get(f"{url}?method=Grad-CAM++&wait=0").status_code == 202
     work()
-    assert picture(ris.get(f"{url}?method=gradcam%2B%2B")).shape == (256, 256)
+    assert picture(ris.get(f"{url}?method=gradcam%2B%2B&wait=0")).shape == (256, 256)
     assert ris.get(f"{url}?method=unheard-of").status_code == 422
