@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from fastapi.routing import iter_route_contexts
 
+from drapnet.registry.versions import register_shipped
 from drapnet.store.tables.accounts import READERS, ROLES
 from tests.readers import agree, put
 
@@ -90,7 +91,8 @@ def test_every_named_route_exists(routes):
 
 
 @pytest.mark.parametrize("role", ANYONE)
-def test_each_route_lets_in_its_roles_and_no_other(routes, client, make_case, role):
+def test_each_route_lets_in_its_roles_and_no_other(routes, client, make_case, db, blobs, role):
+    register_shipped(db, blobs)
     client("admin", "root")
     caller = client(role)
     case = make_case("CAP", owner=caller.user if role else None)
