@@ -75,10 +75,10 @@ class Answer(BaseModel):
 
     id: str
     status: Status
-    reference: str | None = Field(None, description="The sender's own reference, echoed.")
-    detail: str | None = Field(None, description="Why there is no case, when there is none.")
+    reference: str | None = Field(default=None, description="The sender's own reference, echoed.")
+    detail: str | None = Field(default=None, description="Why there is no case, when there is none.")
     progress: Progress = Progress()
     cases: list[CaseAnswer] = []
     skipped: list[SkippedFile] = []
     notice: str = NOTICE
-    model_card: str | None = Field(None, description="Where to read what the model was tested on.")
+    model_card: str | None = Field(default=None, description="Where to read what the model was tested on.")

@@ -10,6 +10,7 @@ import typer
 from rich.console import Console
 from rich.progress import Progress as ProgressBar
 
+from app.model_card import MODEL_CARD
 from drapnet.diagnosis.answer import NOTHING_DIAGNOSED, case_answer
 from drapnet.diagnosis.finding import Refusal
 from drapnet.diagnosis.picture_folder import PictureFolder
@@ -23,7 +24,6 @@ from drapnet.schema import Answer, CaseAnswer, Progress, SkippedFile
 if TYPE_CHECKING:
     from drapnet.diagnosis.diagnoser import Diagnoser
 
-MODEL_CARD = "docs/model-card.md"
 FILES_NAMED = 5
 
 
@@ -48,7 +48,7 @@ def predict(
     except OSError as error:
         detail = f"A file could not be written: {error.strerror}. Check --out and the free space."
         answer = Answer(id=uuid4().hex, status="failed", detail=detail)
-    answer.model_card = MODEL_CARD
+    answer.model_card = str(MODEL_CARD)
     print(answer.model_dump_json(indent=2) if as_json else "\n".join(_lines(answer, out)))
     if not answer.cases:
         typer.echo(answer.detail, err=True)

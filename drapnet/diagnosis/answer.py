@@ -3,7 +3,7 @@
 from drapnet.diagnosis.finding import CaseFinding
 from drapnet.schema import CaseAnswer, SliceAnswer
 
-NOTHING_DIAGNOSED = "Nothing could be diagnosed. Each skipped file has its reason. Send axial chest CT."
+NOTHING_DIAGNOSED = "No file could be diagnosed. `skipped` gives the reason for each."
 
 
 def case_answer(

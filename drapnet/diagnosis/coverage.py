@@ -56,7 +56,7 @@ def coverage(positions: Sequence[float | None], areas: Sequence[float | None], l
     if placed:
         lung = _without_strays(lung, widths)
 
-    area = np.array([areas[index] for index in lung], float)
+    area = np.array(areas, np.float64)[lung]
     share = area / max(np.quantile(area, 0.9), 1e-9)
     body = np.flatnonzero(share >= min(TIP_SHARE, share.max()))
     # A few pictures were chosen by someone, who may have chosen one for its apex.

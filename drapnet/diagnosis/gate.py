@@ -48,7 +48,7 @@ class Gate:
     def __init__(self, weights: Path = WEIGHTS) -> None:
         self._network = GateNetwork()
         self._network.load_state_dict(load_file(weights))
-        self._network.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._network.eval().to(memory_format=torch.channels_last)
 
     def judge(self, slices: Sequence[tuple[Scan, Slice]]) -> list[Verdict]:
         if not slices:

@@ -60,11 +60,11 @@ def stretch(picture: NDArray) -> Picture:
 
 
 def write(
-    rng: Generator, picture: Picture, x: float, y: float, scale: float, value: float, letters: int
+    rng: Generator, picture: Picture, x: float, y: float, scale: float, value: float, most: int
 ) -> None:
-    """Write random words with their lower left corner at (x, y), in pixels."""
+    """Write up to `most` random letters with their lower left corner at (x, y), in pixels."""
     alphabet = np.frombuffer(b"abcdefghiklmnoprstuwyeeaa     ABCDEGHLMPRSTW0123456789:./", np.uint8)
-    words = rng.choice(alphabet, letters).tobytes().decode()
+    words = rng.choice(alphabet, rng.integers(1, most + 1)).tobytes().decode()
     ink = np.zeros(picture.shape, np.uint8)
     cv2.putText(ink, words, (int(x), int(y)), int(rng.choice([0, 2, 3])), float(scale), 255, 1, cv2.LINE_AA)
     picture += (float(value) - picture) * (ink * np.float32(1 / 255))

@@ -63,7 +63,7 @@ class Examples:
         picture = stretch(self._one(self.pictures[self.rng.choice(len(sizes), p=sizes / sizes.sum())]).pixels)
         if self._chance(0.3):
             picture = window(picture, self.rng.uniform(0, 0.04), self.rng.uniform(0.7, 1))
-        return cropped(self.rng, picture, self.rng.choice([0, 0.06, 0.12])), "chest"
+        return cropped(self.rng, picture, self.rng.choice([0, 0, 0.06, 0.12, 0.22])), "chest"
 
     def chest_in_hounsfield(self) -> Example:
         return lung_window(self.rng, self._framing(self._chest())), "chest"
@@ -176,7 +176,7 @@ class Examples:
         return (lung_window if self._chance(lung) else tissue_window)(self.rng, hounsfield)
 
     def _one(self, choices: Sequence[T]) -> T:
-        return choices[self.rng.integers(len(choices))]
+        return choices[int(self.rng.integers(len(choices)))]
 
     def _chance(self, probability: float) -> bool:
         return self.rng.random() < probability

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from safetensors.torch import save_file
+from torch import nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
@@ -37,7 +38,7 @@ def fit(pool: Pool, steps: int, batch: int = BATCH) -> GateNetwork:
     torch.manual_seed(0)
     device = "cuda" if torch.cuda.is_available() else "cpu"
     thumbnails, kinds = (torch.from_numpy(part).to(device) for part in pool)
-    network = GateNetwork(batch_norm=True).to(device, memory_format=torch.channels_last)
+    network = GateNetwork(batch_norm=True).to(device).to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.08, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, total_steps=steps, pct_start=0.15)
     for _ in range(steps):
@@ -83,8 +84,10 @@ def _varied(pictures: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
 
 def _folded(trained: GateNetwork) -> GateNetwork:
     network = GateNetwork()
-    for index, (convolution, norm, _) in enumerate(trained.blocks):
-        network.blocks[index][0] = fuse_conv_bn_eval(convolution, norm)
+    convolutions = [module for module in trained.modules() if isinstance(module, nn.Conv2d)]
+    norms = [module for module in trained.modules() if isinstance(module, nn.BatchNorm2d)]
+    for index, (convolution, norm) in enumerate(zip(convolutions, norms, strict=True)):
+        network.blocks.set_submodule(f"{index}.0", fuse_conv_bn_eval(convolution, norm))
     network.head = trained.head
     return network.eval()
 

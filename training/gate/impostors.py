@@ -23,7 +23,15 @@ def radiograph(rng: Generator, projection: Picture) -> Picture:
 
 def resonance(rng: Generator, hounsfield: Picture) -> Picture:
     """MR: air, lung and bone give no signal, and the coil is brightest near the skin."""
-    signal = [0, 0.03, rng.uniform(0.2, 1), *rng.uniform(0.1, 0.8, 2), rng.uniform(0.1, 1), 0.05]
+    signal = [
+        0,
+        0.03,
+        rng.uniform(0.2, 1),
+        rng.uniform(0.1, 0.8),
+        rng.uniform(0.1, 0.8),
+        rng.uniform(0.1, 1),
+        0.05,
+    ]
     picture = np.interp(blur(hounsfield, 0.6), [-1000, -350, -100, 15, 60, 200, 600], signal).astype(
         np.float32
     )
@@ -41,7 +49,14 @@ def emission(rng: Generator, hounsfield: Picture) -> Picture:
 def ultrasound(rng: Generator) -> Picture:
     echo = np.clip(clouds(rng) * 0.2 + rng.uniform(0.2, 0.6), 0, 1)
     for _ in range(rng.integers(0, 5)):
-        oval(echo, *rng.uniform(0.25, 0.75, 2), *rng.uniform(0.04, 0.18, 2), 0.03)
+        oval(
+            echo,
+            rng.uniform(0.25, 0.75),
+            rng.uniform(0.25, 0.75),
+            rng.uniform(0.04, 0.18),
+            rng.uniform(0.04, 0.18),
+            0.03,
+        )
     speckle = resize(rng.rayleigh(0.8, (SIDE, SIDE // 3)))
     fan, half, top = np.zeros_like(echo), rng.uniform(25, 50), int(SIDE * rng.uniform(-0.5, 0.1))
     reach = int(SIDE * 0.95) - top
@@ -72,8 +87,10 @@ def shapes(rng: Generator) -> Picture:
         if choice < 0.5:
             oval(
                 picture,
-                *rng.uniform(0.2, 0.8, 2),
-                *rng.uniform(0.03, 0.4, 2),
+                rng.uniform(0.2, 0.8),
+                rng.uniform(0.2, 0.8),
+                rng.uniform(0.03, 0.4),
+                rng.uniform(0.03, 0.4),
                 rng.random(),
                 rng.uniform(0, 180),
             )
@@ -82,7 +99,7 @@ def shapes(rng: Generator) -> Picture:
         elif choice < 0.9:
             cv2.polylines(picture, [points], False, rng.random(), int(rng.integers(1, 4)))
         else:
-            write(rng, picture, *points[0], rng.uniform(0.4, 3), rng.random(), 6)
+            write(rng, picture, points[0, 0], points[0, 1], rng.uniform(0.4, 3), rng.random(), 6)
     return warp(rng, picture, rng.uniform(0, 0.05)) + clouds(rng) * float(rng.choice([0, 0.03, 0.1]))
 
 
@@ -99,6 +116,6 @@ def texture(rng: Generator) -> Picture:
         picture = np.maximum(picture, picture[:, ::-1])
     if rng.random() < 0.4:
         outline = np.zeros_like(picture)
-        oval(outline, 0.5, 0.5, *rng.uniform(0.3, 0.55, 2), 1)
+        oval(outline, 0.5, 0.5, rng.uniform(0.3, 0.55), rng.uniform(0.3, 0.55), 1)
         picture *= outline
     return picture

@@ -63,7 +63,7 @@ def with_gas(rng: Generator, hounsfield: Picture) -> Picture:
     """Add loops of gas, which unlike lung is black and has no vessels, to the front of a body."""
     body = (hounsfield > -400).astype(np.uint8)
     inside = cv2.erode(body, np.ones((rng.integers(7, 17),) * 2, np.uint8), borderValue=0)
-    rows, columns = np.nonzero(inside)
+    rows, columns = np.argwhere(inside).T
     if len(rows) < 100:
         return hounsfield
     front = np.flatnonzero(rows <= np.quantile(rows, 0.6))

@@ -96,11 +96,11 @@ def _annotate(rng: Generator, picture: Picture) -> None:
             y * rows,
             rng.uniform(0.15, 0.4),
             rng.random() < 0.85,
-            rng.integers(1, 14),
+            13,
         )
     if rng.random() < 0.3:
         x, y = rng.uniform(0, 0.8) * columns, rng.uniform(0.1, 1) * rows
-        write(rng, picture, x, y, rng.uniform(0.4, 0.9), rng.random(), rng.integers(1, 7))
+        write(rng, picture, x, y, rng.uniform(0.4, 0.9), rng.random(), 6)
     for _ in range(rng.choice([0, 0, 1, 3])):
         tip = rng.uniform(0.2, 0.8, 2) * (columns, rows)
         tail = tip + rng.normal(0, 14, 2)
