@@ -18,7 +18,7 @@ from drapnet.store.leases import Lease
 from drapnet.store.site import after_commit
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.uploads import Upload
-from worker import models
+from worker import cores, models
 from worker.tasks import AFTER_RESULT
 
 QUICK_SLICES = 16
@@ -46,6 +46,7 @@ class Work:
             self._writers[scan] = SliceWriter(self.lease.site.blobs, self._case_ids[scan])
         self._writers[scan].add(one)
         self._done += 1
+        cores.take_share()
         self.lease.progress(done=self._done, total=self.total)
 
     def keep_outcome(self, scan: Scan, outcome: CaseFinding | Refusal) -> None:
@@ -80,7 +81,7 @@ def run(lease: Lease) -> None:
 def run_together(leases: Sequence[Lease]) -> None:
     """The small scans of all these uploads share forward passes."""
     diagnoser = models.serving(leases[0].site)
-    with ExitStack() as cleanup:
+    with cores.sharing(), ExitStack() as cleanup:
         works = [work for lease in leases if (work := _open(lease, cleanup))]
         work_of = {scan: work for work in works for scan in work.scans}
         outcomes = diagnoser.diagnose_all(
@@ -94,7 +95,7 @@ def run_together(leases: Sequence[Lease]) -> None:
 
 def _open(lease: Lease, cleanup: ExitStack) -> Work | None:
     with lease.site.session() as db:
-        upload = db.get(Upload, lease.payload["upload"])
+        upload = uploads.find(db, lease.payload["upload"])
         files = uploads.files_of(db, lease.payload["upload"])
     if upload is None or upload.job_id != lease.id:
         lease.finish()

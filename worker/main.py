@@ -88,8 +88,7 @@ def _hand_back(lanes: Sequence[Lane]) -> None:
     """A job stops at its next report of progress. One that makes none in time is taken from its lane."""
     deadline = time.monotonic() + HAND_BACK_SECONDS
     for lane in lanes:
-        lane.wake()
-        lane.join(max(0, deadline - time.monotonic()))
+        lane.join(deadline)
         for lease in lane.held:
             with suppress(LeaseLost):
                 lease.retry()

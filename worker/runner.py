@@ -32,8 +32,12 @@ DATABASE_AWAY = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 log = logging.getLogger(__name__)
 
 
+def most_at_once(queue: str) -> int:
+    return BATCH if queue == jobs.SLICES else 1
+
+
 def claim(site: Site, queue: str) -> list[Lease]:
-    return leases.claim(site, queue, BATCH if queue == jobs.SLICES else 1)
+    return leases.claim(site, queue, most_at_once(queue))
 
 
 def run(claimed: Sequence[Lease]) -> None:

@@ -66,8 +66,7 @@ class Sweep:
     def _beat(self) -> None:
         for lane in self._lanes.values():
             for lease in lane.held:
-                if not lease.ended:
-                    self._look_after(lease)
+                self._look_after(lease)
         with self._site.session() as db:
             jobs.report_alive(db, self._id, list(self._lanes), MISSED_BEATS * self._beat_seconds)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from drapnet.cases.images import EXPLAIN
 from drapnet.cases.intake import DIAGNOSE
 from drapnet.cases.rerun import RERUN
+from drapnet.registry.runs import COMPARE, RETRAIN
 
 
 @dataclass(frozen=True)
@@ -19,12 +20,15 @@ class Task:
 
 TASKS = {
     DIAGNOSE: Task("worker.diagnose:run", "drapnet.cases.uploads:give_up", "worker.diagnose:run_together"),
+    RETRAIN: Task("worker.retrain:retrain"),
+    COMPARE: Task("worker.retrain:compare"),
     RERUN: Task("worker.rerun:run"),
     EXPLAIN: Task("worker.explain:run"),
 }
 
 # (seconds between runs, function(site)). Every worker runs them, so they must be idempotent.
 CHORES = [
+    (300, "drapnet.registry.runs:remove_checkpoints"),
     (300, "drapnet.cases.retention:expire"),
     (3600, "drapnet.cases.uploads:remove_abandoned"),
     (3600, "drapnet.store.jobs:forget_old"),

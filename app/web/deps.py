@@ -27,6 +27,7 @@ CSRF_HEADER = "X-CSRF-Token"
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 _bearer = HTTPBearer(auto_error=False, description="From `drapnet tokens create NAME`.")
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 
 
 async def _site(request: Request) -> Site:
@@ -74,11 +75,7 @@ def client_address(request: Request) -> str:
     return request.client.host if request.client else ""
 
 
-async def _visitor(
-    request: Request,
-    db: SessionDep,
-    bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
-) -> User | None:
+async def _visitor(request: Request, db: SessionDep, bearer: _Bearer) -> User | None:
     if bearer:
         return await run_in_threadpool(tokens.holder, db, bearer.credentials)
     secret = request.cookies.get(SESSION_COOKIE)
@@ -94,7 +91,8 @@ VisitorDep = Annotated[User | None, Depends(_visitor)]
 """Whoever is signed in, or None."""
 
 
-async def _user(visitor: VisitorDep) -> User:
+async def _user(request: Request, db: SessionDep, bearer: _Bearer) -> User:
+    visitor = await _visitor(request, db, bearer)
     if visitor is None:
         raise NotSignedIn("Sign in, or send a valid token as `Authorization: Bearer TOKEN`.")
     return visitor

@@ -17,18 +17,25 @@ from drapnet.store.tables.uploads import Upload, UploadFile
 NOTHING_DIAGNOSED = "No file could be diagnosed. `skipped` gives the reason for each."
 ABANDONED_AFTER = timedelta(days=1)
 
-_FILES = select(UploadFile.name, UploadFile.blob, UploadFile.start, UploadFile.size).where(
-    UploadFile.upload_id == bindparam("upload")
+_FILES = (
+    select(UploadFile.name, UploadFile.blob, UploadFile.start, UploadFile.size)
+    .where(UploadFile.upload_id == bindparam("upload"))
+    .order_by(UploadFile.start, UploadFile.id)
 )
+_UPLOAD = select(Upload).where(Upload.id == bindparam("upload"))
 _DELETE_FILES = delete(UploadFile).where(UploadFile.upload_id == bindparam("upload"))
 _CONCLUDE = (
     table_of(Upload).update().where(Upload.id == bindparam("upload"), Upload.job_id == bindparam("job"))
 )
 
 
+def find(db: Session, upload_id: str) -> Upload | None:
+    return db.scalar(_UPLOAD, {"upload": upload_id})
+
+
 def files_of(db: Session, upload_id: str) -> Sequence[Any]:
     """Rows of name, blob, start and size."""
-    return db.connection().execute(_FILES.order_by(UploadFile.id), {"upload": upload_id}).all()
+    return db.connection().execute(_FILES, {"upload": upload_id}).all()
 
 
 def conclude(db: Session, upload: Upload, skipped: list[SkippedFile], problem: str | None) -> bool:

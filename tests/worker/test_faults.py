@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -59,8 +60,7 @@ def working(site):
     finally:
         stopping.set()
         for lane in lanes.values():
-            lane.wake()
-            lane.join()
+            lane.join(time.monotonic() + 60)
         timer.stop()
 
 
