@@ -64,6 +64,7 @@ def roll_back(db: Session, user: User | None) -> str:
 
 
 def _last_change(db: Session) -> ModelChange:
+    versions.serving_version(db)  # It refuses in words where no model is installed yet.
     return db.scalars(select(ModelChange).order_by(ModelChange.number.desc()).limit(1)).one()
 
 

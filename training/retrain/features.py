@@ -36,3 +36,8 @@ class Trunks:
             torch.stack([result.pooled.flatten(2).mT for result in network.run(images, passes)], dim=1).cpu()
             for network, passes in zip(self._networks, self._passes, strict=True)
         ]
+
+
+def evidence_weights(bundle: Bundle) -> list[Tensor]:
+    """For each member, (4, channels)."""
+    return [head.dense.weight.detach().cpu() for head in evidence_heads(bundle)]

@@ -1,0 +1,87 @@
+"""From the trials to a candidate bundle, and what it still knows of the original data."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from drapnet.labels import LABELS
+from drapnet.model.bundle import Bundle
+from drapnet.model.heads import HEALTHY_INDEX
+from drapnet.model.manifest import Seen
+from drapnet.registry.comparison import CountPair, Recall
+from training.retrain.features import evidence_heads, evidence_weights
+from training.retrain.fit import site_probabilities
+from training.retrain.lessons import Lessons
+from training.retrain.memory import Remembered, has_memory
+from training.retrain.trials import FOLDS, Trial
+
+HIGHEST_BAR = 0.99
+
+
+def make_candidate(
+    base: Bundle, lessons: Lessons, trials: Sequence[Trial], version: str, seen: Seen
+) -> Bundle:
+    """Take the trial that did best on the patients it left out. `seen` is what the lessons came from."""
+    best = min(trials, key=lambda trial: trial.unseen_loss[-1])
+    candidate = Bundle(base.manifest.model_copy(deep=True), copy.deepcopy(base.networks), base.memory)
+    for head, weight in zip(evidence_heads(candidate), best.weights, strict=True):
+        head.dense.weight.data = torch.tensor(weight)
+    manifest = candidate.manifest
+    manifest.version, manifest.parent = version, base.manifest.version
+    manifest.thresholds.healthy = _healthy_bar(base, lessons, best)
+    manifest.recipe = {"method": "evidence-layers", "freedom": best.name, "folds": FOLDS, **best.restraint}
+    manifest.evaluation = {
+        "cross_validated_loss": {
+            "parent": round(best.unseen_loss[0], 4),
+            "own": round(best.unseen_loss[-1], 4),
+        },
+        "curves": curves(trials),
+    }
+    manifest.seen = Seen(
+        pictures=sorted({*manifest.seen.pictures, *seen.pictures}),
+        patients=sorted({*manifest.seen.patients, *seen.patients}),
+    )
+    return candidate
+
+
+def curves(trials: Sequence[Trial]) -> list[dict[str, Any]]:
+    """In the shape of `runs.Curve`."""
+    lines = {
+        "Loss on the patients fitted": {trial.name: trial.fitted_loss for trial in trials},
+        "Loss on patients left out of the fit": {trial.name: trial.unseen_loss for trial in trials},
+    }
+    return [
+        {
+            "title": title,
+            "series": {name: [*enumerate(round(y, 4) for y in line)] for name, line in own.items()},
+        }
+        for title, own in lines.items()
+    ]
+
+
+def _healthy_bar(base: Bundle, lessons: Lessons, trial: Trial) -> float:
+    """Raise the bar for a plain HC until no more ill slices pass it than did before. It is never lowered."""
+    bar, ill = base.manifest.thresholds.healthy, lessons.labels != HEALTHY_INDEX
+    before = site_probabilities(base, evidence_weights(base), lessons).mean(0)[ill, HEALTHY_INDEX]
+    after = torch.tensor(trial.unseen_healthy)[ill].sort(descending=True).values
+    first_to_stop = after[int((before >= bar).sum()) :][:1].sum()
+    return max(bar, min(round(float(first_to_stop) + 0.001, 3), HIGHEST_BAR))
+
+
+def recall(candidate: Bundle, serving: Bundle) -> list[Recall]:
+    """Both on the checked slices. Models of different descent share none, and give no rows."""
+    if not (has_memory(candidate) and has_memory(serving)):
+        return []
+    new, old = Remembered(candidate, "checked"), Remembered(serving, "checked")
+    if not torch.equal(new.peaks[0], old.peaks[0]):
+        return []
+    sizes = new.by_class(new.labels >= 0).tolist()
+    before = old.by_class(old.answers(evidence_weights(serving)) == old.labels).tolist()
+    after = new.by_class(new.answers(evidence_weights(candidate)) == new.labels).tolist()
+    return [
+        Recall(label=label, slices=size, right=CountPair(serving=was, candidate=now))
+        for label, size, was, now in zip(LABELS, sizes, before, after, strict=True)
+        if size
+    ]

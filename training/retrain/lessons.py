@@ -1,0 +1,64 @@
+"""A site's labelled slices, as the evidence layers see them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from training.retrain.features import Trunks
+
+POSITIONS = 16
+"""Kept of each slice: those with the most evidence, among which the top ones stay after a fit."""
+FULL_CLASS = 10
+"""With fewer patients than this, a class counts for less, so that one odd label can't steer the fit."""
+
+
+@dataclass(frozen=True)
+class Lessons:
+    features: list[Tensor]
+    """For each member, (slices, passes, positions, channels)."""
+    labels: Tensor
+    """Indices into `samples.CLASS_NAMES`."""
+    patients: Tensor
+    """A number for each patient."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def subset(self, rows: Tensor) -> "Lessons":
+        return Lessons([member[rows] for member in self.features], self.labels[rows], self.patients[rows])
+
+    @cached_property
+    def shares(self) -> Tensor:
+        """Each slice's weight. Classes count alike, and so do the patients of a class."""
+        pairs, pair, slices = self._pairs()
+        patients = torch.bincount(pairs[:, 0]).clamp(min=FULL_CLASS)
+        shares = 1 / (slices[pair] * patients[self.labels])
+        return shares / shares.sum()
+
+    def folds(self, count: int) -> Tensor:
+        """Each slice's fold. A patient is in one, and each class is dealt evenly."""
+        pairs, _, _ = self._pairs()
+        fold_of = torch.zeros(int(self.patients.max()) + 1, dtype=torch.long)
+        for turn, patient in enumerate(dict.fromkeys(pairs[:, 1].tolist())):
+            fold_of[patient] = turn % count
+        return fold_of[self.patients]
+
+    def _pairs(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The sorted (label, patient) pairs, each slice's pair, and each pair's number of slices."""
+        both = torch.stack([self.labels, self.patients], dim=1)
+        return both.unique(dim=0, return_inverse=True, return_counts=True)
+
+
+def lesson_features(trunks: Trunks, weights: Sequence[Tensor], images: NDArray[np.float32]) -> list[Tensor]:
+    """Two rows for each image: itself, and then its mirror image."""
+    views = np.stack([images, images[:, :, ::-1]], axis=1).reshape(-1, *images.shape[1:])
+    kept = []
+    for features, weight in zip(trunks.features(views), weights, strict=True):
+        strongest = (features @ weight.T).amax(-1).topk(min(POSITIONS, features.shape[2]), dim=2).indices
+        kept.append(features.take_along_dim(strongest[..., None], dim=2))
+    return kept
