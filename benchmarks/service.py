@@ -107,9 +107,8 @@ def _one_slice(server: Server, uploads: Uploads, diagnoser: Diagnoser, effort: f
         return png(served_heat(finding, finding.slices[0]))
 
     with server.client() as http:
-        times = side_by_side(
-            {"api": lambda: _diagnose_and_fetch(http, next(sent)), "own": in_process}, rounds
-        )
+        rivals = {"api": lambda: _diagnose_and_fetch(http, next(sent)), "own": in_process}
+        times = side_by_side(rivals, rounds, rest=0.05)
     api, own = 1000 * times["api"], 1000 * times["own"]
     measure = "One slice and its heatmap through the API"
     return Figure(

@@ -27,12 +27,19 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def side_by_side(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """The median seconds of each rival after a warm-up. They take turns, so a busy moment hits them alike."""
-    for work in rivals.values():
-        work()
-    times = [{name: seconds(work) for name, work in rivals.items()} for _ in range(rounds)]
-    return {name: median(turn[name] for turn in times) for name in rivals}
+def side_by_side(
+    rivals: Mapping[str, Callable[[], object]], rounds: int, rest: float = 0
+) -> dict[str, float]:
+    """The median seconds of each rival after a warm-up. They take turns, so a busy moment hits them alike.
+
+    OpenMP threads spin for a while after their work, so rivals in different processes need a `rest` between.
+    """
+    times: dict[str, list[float]] = {name: [] for name in rivals}
+    for _ in range(1 + rounds):
+        for name, work in rivals.items():
+            time.sleep(rest)
+            times[name].append(seconds(work))
+    return {name: median(own[1:]) for name, own in times.items()}
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
