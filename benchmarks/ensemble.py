@@ -11,7 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.plain import PlainEnsemble
 from benchmarks.resnet import SIZE, ResNetWithHeat
-from benchmarks.timing import Figure, side_by_side
+from benchmarks.timing import Figure, Rivals, side_by_side
 from drapnet.imaging.crop import Crop
 from drapnet.imaging.heatmap import heat_picture
 from drapnet.imaging.preprocess import prepare
@@ -36,7 +36,7 @@ def figures(bundle: Bundle, device: str, effort: float) -> Iterator[Figure]:
     batches = {1: 15, 16: 3} if device == "cpu" else {1: 15, 16: 5, 128: 3}
     for batch, rounds in batches.items():
         images = fresh_images(bundle.manifest.preprocessing, batch)
-        rivals = {
+        rivals: Rivals = {
             "ours": partial(_with_heatmaps, ensemble, images),
             "resnet": partial(resnet.predict, resnet.inputs(images)),
             "plain": partial(plain.predict, images),
@@ -64,7 +64,10 @@ def _share_of_the_machine(ensemble: Ensemble, images: NDArray[np.float32], round
     on_cpu = ensemble.device.type == "cpu"
     side, kind = (2048, torch.float32) if on_cpu else (8192, torch.float16)
     matrix = torch.randn(side, side, dtype=kind, device=ensemble.device)
-    rivals = {"ours": partial(ensemble.predict, images), "product": lambda: (matrix @ matrix)[0, 0].item()}
+    rivals: Rivals = {
+        "ours": partial(ensemble.predict, images),
+        "product": lambda: (matrix @ matrix)[0, 0].item(),
+    }
     times = side_by_side(rivals, rounds)
     flops = _flops_a_slice(ensemble, images)
     ours, machine = flops * len(images) / times["ours"] / 1e9, 2 * side**3 / times["product"] / 1e9

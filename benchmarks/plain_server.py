@@ -4,7 +4,6 @@ import argparse
 import base64
 import io
 import os
-from collections.abc import Sequence
 from typing import Any
 
 import litserve
@@ -32,7 +31,7 @@ class PlainAPI(litserve.LitAPI):
     def batch(self, inputs: list[NDArray[Any]]) -> list[NDArray[Any]]:
         return inputs
 
-    def predict(self, slices: Sequence[NDArray[Any]] | NDArray[Any]) -> Any:
+    def predict(self, slices: Any) -> Any:
         return self.model.diagnose(slices) if self.max_batch_size > 1 else self.model.diagnose([slices])[0]
 
     def unbatch(self, output: list[Any]) -> list[Any]:

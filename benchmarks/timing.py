@@ -10,6 +10,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+Rivals = Mapping[str, Callable[[], object]]
+
 
 class Figure(NamedTuple):
     """A row of the speed table."""
@@ -27,9 +29,7 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def side_by_side(
-    rivals: Mapping[str, Callable[[], object]], rounds: int, rest: float = 0
-) -> dict[str, float]:
+def side_by_side(rivals: Rivals, rounds: int, rest: float = 0) -> dict[str, float]:
     """The median seconds of each rival after a warm-up. They take turns, so a busy moment hits them alike.
 
     OpenMP threads spin for a while after their work, so rivals in different processes need a `rest` between.

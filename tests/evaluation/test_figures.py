@@ -75,7 +75,7 @@ def test_an_unflagged_missed_disease_is_the_worst_mistake():
         case("CAP", "SPT", confidence=0.8),
         case("CAP", "HC", flagged=True, confidence=0.99),
     ]
-    assert sorted(worst_first[::-1], key=lambda one: one.harm, reverse=True) == worst_first
+    assert sorted(worst_first, key=lambda one: one.harm) == worst_first[::-1]
     assert case("other", "SPT", flagged=True).harm is case("clear", "HC").harm is None
 
 

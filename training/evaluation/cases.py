@@ -1,5 +1,6 @@
 """One labelled case with the model's answer, in the few values that scoring needs."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -40,6 +41,11 @@ class Case:
         return self.answer == (HEALTHY if self.truth == CLEAR else self.truth)
 
     @property
+    def confidence(self) -> float:
+        """The probability of the answer, which a refused case does not have."""
+        return next((share for label, share in self.probabilities.items() if label == self.answer), math.nan)
+
+    @property
     def in_training(self) -> bool:
         return self.seen_patient or self.seen_pictures > 0
 
@@ -49,5 +55,4 @@ class Case:
         flagged_other = self.truth == OTHER and self.answer != HEALTHY and not self.unflagged
         if self.correct or self.answer == REFUSED or flagged_other:
             return None
-        confidence = max(self.probabilities.values())
-        return self.unflagged, self.answer == HEALTHY, confidence
+        return self.unflagged, self.answer == HEALTHY, self.confidence

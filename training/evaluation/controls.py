@@ -49,7 +49,7 @@ class Controls:
     def add(self, diagnosed: Diagnosed) -> None:
         case, one = diagnosed.case, diagnosed.key_slice
         prepared = prepare(one.pixels, one.hounsfield, self._spec)
-        changed = {
+        changed: dict[str, np.ndarray] = {
             f"{name}_window_keeps_label": in_window(one, prepared, *window)
             for name, window in WINDOWS.items()
         }

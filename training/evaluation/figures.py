@@ -42,7 +42,7 @@ class Columns:
         self.probabilities = np.array(
             [[case.probabilities.get(label, np.nan) for label in LABELS] for case in cases]
         )
-        self.confidence = np.array([case.probabilities.get(case.answer, np.nan) for case in cases])
+        self.confidence = np.array([case.confidence for case in cases])
         self.unflagged = np.array([case.unflagged for case in cases])
         self.correct = np.array([case.correct for case in cases])
         self.masks = np.array([case.heat or (np.nan,) * 3 for case in cases])
@@ -56,7 +56,7 @@ class Columns:
         matrix = metrics.confusion(self.truth[classed], self.answer[classed])
         truth, probabilities = self.truth[answered], self.probabilities[answered]
         hottest, heat, area = (share(column[~np.isnan(column)]) for column in self.masks[rows].T)
-        aucs = [metrics.auc(truth == index, probabilities[:, index]) for index in range(len(LABELS))]
+        aucs = np.array([metrics.auc(truth == index, column) for index, column in enumerate(probabilities.T)])
         return {
             "ill_missed_unflagged": share((self.answer[ill] == HC) & self.unflagged[ill]),
             "micro_f1": metrics.micro_f1(matrix),
