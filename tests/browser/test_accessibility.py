@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from drapnet.registry.versions import register_shipped
 from tests.browser.chromium import shows_slice
 from tests.servers import TOOLS, missing
 
@@ -47,7 +48,8 @@ def test_the_readers_pages(visit, faults, make_case, client, make_user):
         assert faults(page) == []
 
 
-def test_the_admins_pages(visit, faults, make_case, client):
+def test_the_admins_pages(visit, faults, make_case, client, db, blobs):
+    register_shipped(db, blobs)
     case = make_case("CAP")
     for name in ("ann", "ben"):
         client("junior", name).put(f"/cases/{case.id}/vote", json={"label": "CAP"})

@@ -84,7 +84,7 @@ def test_two_juniors_disagree_on_a_whole_scan_and_a_senior_decides(visit, live, 
     expect(ben.locator("#readers")).not_to_contain_text("CAP")
     ben.keyboard.press("4")
     expect(ben.locator("#consensus")).to_have_text("Needs a senior")
-    expect(ben.locator("#readers li", has_text="ann")).to_contain_text("CAP")
+    expect(ben.locator("#readers li", has_text="ann junior")).to_contain_text("CAP")
 
     senior = visit("/", "senior", "sam", on=live)
     senior.get_by_role("button", name="Needs a senior").click()

@@ -72,6 +72,22 @@ def test_middle_drag_pans_right_drag_zooms_and_space_resets(page):
     assert np.array_equal(picture(page), before)
 
 
+def test_one_finger_scrolls_and_two_zoom(visit, case):
+    page = visit(f"/ui/cases/{case.id}", "junior", has_touch=True, is_mobile=True)
+    shows_slice(page, 20)
+    screen = page.context.new_cdp_session(page)
+
+    def swipe(before, after):
+        for phase, fingers in (("touchStart", before), ("touchMove", after), ("touchEnd", [])):
+            points = [{"id": at, "x": x, "y": y} for at, (x, y) in enumerate(fingers)]
+            screen.send("Input.dispatchTouchEvent", {"type": phase, "touchPoints": points})
+
+    swipe([(600, 300)], [(600, 340)])
+    shows_slice(page, 25)
+    swipe([(550, 400), (650, 400)], [(500, 400), (700, 400)])
+    expect(page.locator("#slice-window")).to_contain_text("Zoom 200%")
+
+
 def test_heat_lies_where_its_class_puts_it_and_can_be_faded(page):
     middles = []
     for disease in ("COVID-19", "CAP", "SPT"):
@@ -139,6 +155,8 @@ def test_the_report_is_one_page_with_its_key_slices(visit, make_case, client):
     case = make_case("CAP", slices=8, keys=[0, 2, 4, 6], needs_review=True, patient_name="Phantom^Report")
     for name, label in (("ann", "CAP"), ("ben", "SPT"), ("cat", "HC")):
         client("senior", name).put(f"/cases/{case.id}/vote", json={"label": label})
+    for later in range(12):
+        client("junior", f"reader {later}").put(f"/cases/{case.id}/vote", json={"label": "CAP"})
     client("senior", "cat").put(
         f"/cases/{case.id}/settlement", json={"label": "CAP", "reason": "Long. " * 800}
     )

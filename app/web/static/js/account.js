@@ -22,7 +22,11 @@ const forms = {
     location.replace(destination());
   },
   async "set-up"(values) {
-    await api("POST", "/set-up", { token: location.hash.slice(1), name: values.name, password: typedTwice(values) });
+    await api("POST", "/set-up", {
+      token: location.hash.slice(1),
+      name: values.name,
+      password: typedTwice(values),
+    });
     location.replace("/ui/upload");
   },
   async "change-password"(values) {

@@ -29,7 +29,11 @@ function showProblem(error, retry) {
     $("problem").hidden = true;
     retry?.();
   };
-  fill($("problem"), el("span", { className: "grow" }, explain(error)), button(retry ? "Try again" : "Dismiss", dismiss, "small"));
+  fill(
+    $("problem"),
+    el("span", { className: "grow" }, explain(error)),
+    button(retry ? "Try again" : "Dismiss", dismiss, "small"),
+  );
   $("problem").hidden = false;
 }
 
@@ -75,7 +79,12 @@ export function formDialog({ title, text, fields, confirm = "OK", danger = false
     el("h2", {}, title),
     text && el("p", { className: "muted written" }, text),
     fields,
-    el("div", { className: "row choices" }, cancel, el("button", { className: danger ? "danger" : "primary" }, confirm)),
+    el(
+      "div",
+      { className: "row choices" },
+      cancel,
+      el("button", { className: danger ? "danger" : "primary" }, confirm),
+    ),
   );
   const dialog = el("dialog", { "aria-label": title }, form);
   let result = false;

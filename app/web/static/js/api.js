@@ -6,7 +6,8 @@ export const UNREACHABLE = "The server did not answer. Check the connection and 
 
 /** An Error that says what the server said, and carries its `status`. */
 export function refusal(status, body) {
-  const detail = typeof body?.detail === "string" ? body.detail : `The server answered with error ${status}. Try again.`;
+  const detail =
+    typeof body?.detail === "string" ? body.detail : `The server answered with error ${status}. Try again.`;
   return Object.assign(new Error(detail), { status });
 }
 
@@ -22,7 +23,11 @@ export async function request(url, options = {}) {
 export async function api(method, path, body) {
   const response = await request(path, {
     method,
-    headers: { Accept: "application/json", ...csrfHeaders(), ...(body && { "Content-Type": "application/json" }) },
+    headers: {
+      Accept: "application/json",
+      ...csrfHeaders(),
+      ...(body && { "Content-Type": "application/json" }),
+    },
     body: body && JSON.stringify(body),
   });
   return response.status === 204 ? null : response.json();

@@ -31,4 +31,5 @@ export const shortId = (id) => id.slice(-8);
 export const voteName = (label) => ({ other: "Other", pass: "Pass" })[label] ?? label;
 
 /** Readers count slices from one. */
-export const sliceNumbers = (indices) => `${indices.length === 1 ? "slice" : "slices"} ${indices.map((index) => index + 1).join(", ")}`;
+export const sliceNumbers = (indices) =>
+  `${indices.length === 1 ? "slice" : "slices"} ${indices.map((index) => index + 1).join(", ")}`;

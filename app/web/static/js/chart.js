@@ -20,9 +20,14 @@ export function lineChart({ title, series, xText = short, yText = short, yMax })
     svg("line", { x1: LEFT, x2: WIDTH - RIGHT, y1: down(share * top), y2: down(share * top) }),
     svg("text", { x: LEFT - 6, y: down(share * top) + 4, "text-anchor": "end" }, yText(share * top)),
   ]);
-  const ends = (first === last ? [[first, "middle"]] : [[first, "start"], [last, "end"]]).map(([x, anchor]) =>
-    svg("text", { x: across(x), y: HEIGHT - 6, "text-anchor": anchor }, xText(x)),
-  );
+  const ends = (
+    first === last
+      ? [[first, "middle"]]
+      : [
+          [first, "start"],
+          [last, "end"],
+        ]
+  ).map(([x, anchor]) => svg("text", { x: across(x), y: HEIGHT - 6, "text-anchor": anchor }, xText(x)));
   const lines = series.map(({ name, points }, index) =>
     svg(
       "g",
@@ -30,11 +35,17 @@ export function lineChart({ title, series, xText = short, yText = short, yMax })
       svg("polyline", { points: points.map(([x, y]) => `${across(x)},${down(y)}`).join(" ") }),
       points.length <= 60 &&
         points.map(([x, y]) =>
-          svg("circle", { cx: across(x), cy: down(y), r: 3 }, svg("title", {}, `${name}, ${xText(x)}: ${yText(y)}`)),
+          svg(
+            "circle",
+            { cx: across(x), cy: down(y), r: 3 },
+            svg("title", {}, `${name}, ${xText(x)}: ${yText(y)}`),
+          ),
         ),
     ),
   );
-  const legend = series.map(({ name }, index) => el("span", { className: `badge series-${index % 4}` }, name));
+  const legend = series.map(({ name }, index) =>
+    el("span", { className: `badge series-${index % 4}` }, name),
+  );
   return el(
     "figure",
     { className: "chart stack tight" },
@@ -48,7 +59,11 @@ export function confusionTable(counts, rowLabels, columnLabels, rowTitle, column
   const rows = rowLabels.map((truth, row) => {
     const total = counts[row].reduce((sum, number) => sum + number, 0);
     const cells = columnLabels.map((answer, column) => {
-      const cell = el("td", { className: truth === answer ? "info" : "warn" }, counts[row][column].toLocaleString());
+      const cell = el(
+        "td",
+        { className: truth === answer ? "info" : "warn" },
+        counts[row][column].toLocaleString(),
+      );
       cell.style.setProperty("--share", total ? counts[row][column] / total : 0);
       return cell;
     });
@@ -58,7 +73,16 @@ export function confusionTable(counts, rowLabels, columnLabels, rowTitle, column
     "table",
     { className: "confusion" },
     el("caption", {}, `Rows: ${rowTitle}. Columns: ${columnTitle}.`),
-    el("thead", {}, el("tr", {}, el("td"), columnLabels.map((label) => el("th", { scope: "col" }, label)))),
+    el(
+      "thead",
+      {},
+      el(
+        "tr",
+        {},
+        el("td"),
+        columnLabels.map((label) => el("th", { scope: "col" }, label)),
+      ),
+    ),
     el("tbody", {}, rows),
   );
 }

@@ -27,26 +27,41 @@ export function svg(tag, attributes = {}, ...children) {
 
 export const fill = (element, ...children) => element.replaceChildren(...present(children));
 
-export const button = (text, onclick, className) => el("button", { type: "button", onclick, className }, text);
+export const button = (text, onclick, className) =>
+  el("button", { type: "button", onclick, className }, text);
 
 export const badge = (text, tone = "") => el("span", { className: `badge ${tone}` }, text);
 
 export const labelBadge = (label) =>
-  el("span", { className: "badge", "data-label": label, title: labelName(label) }, label === "other" ? "Other" : label);
+  el(
+    "span",
+    { className: "badge", "data-label": label, title: labelName(label) },
+    label === "other" ? "Other" : label,
+  );
 
 export const emptyRow = (body, ...content) =>
-  el("tr", {}, el("td", { className: "empty", colSpan: body.closest("table").rows[0].cells.length }, content));
+  el(
+    "tr",
+    {},
+    el("td", { className: "empty", colSpan: body.closest("table").rows[0].cells.length }, content),
+  );
 
 /** A cell takes the class of its column's heading. */
 export function fillTable(body, rows, emptyText) {
   const headings = body.closest("table").rows[0].cells;
-  const line = (cells) => el("tr", {}, cells.map((cell, column) => el("td", { className: headings[column]?.className }, cell)));
+  const line = (cells) =>
+    el(
+      "tr",
+      {},
+      cells.map((cell, column) => el("td", { className: headings[column]?.className }, cell)),
+    );
   fill(body, rows.length ? rows.map(line) : emptyRow(body, emptyText));
 }
 
 /** Mark the button of a group whose value is chosen. */
 export function press(group, value) {
-  for (const choice of group.querySelectorAll("button")) choice.setAttribute("aria-pressed", choice.value === value);
+  for (const choice of group.querySelectorAll("button"))
+    choice.setAttribute("aria-pressed", choice.value === value);
 }
 
 export function onChoice(group, choose) {

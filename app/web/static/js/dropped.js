@@ -1,11 +1,12 @@
 // The files of a drop, with those inside its folders.
 
 async function filesOf(entry) {
-  if (entry.isFile) return [{ file: await new Promise((...settle) => entry.file(...settle)), path: entry.fullPath.slice(1) }];
+  if (entry.isFile)
+    return [{ file: await new Promise((...settle) => entry.file(...settle)), path: entry.fullPath.slice(1) }];
   const reader = entry.createReader();
   const found = [];
   // A folder is listed about a hundred entries at a time.
-  for (let batch; (batch = await new Promise((...settle) => reader.readEntries(...settle))).length; ) {
+  for (let batch; (batch = await new Promise((...settle) => reader.readEntries(...settle))).length;) {
     found.push(await Promise.all(batch.map(filesOf)));
   }
   return found.flat(2);
@@ -21,4 +22,5 @@ export async function droppedFiles(transfer) {
   return (await Promise.all(found)).flat();
 }
 
-export const chosenFiles = (files) => [...files].map((file) => ({ file, path: file.webkitRelativePath || file.name }));
+export const chosenFiles = (files) =>
+  [...files].map((file) => ({ file, path: file.webkitRelativePath || file.name }));

@@ -4,7 +4,9 @@ import { $ } from "./dom.js";
 
 const FULLY_OPAQUE_FROM = 128;
 
-const rgb = $("legend").dataset.colours.match(/../g).map((pair) => parseInt(pair, 16));
+const rgb = $("legend")
+  .dataset.colours.match(/../g)
+  .map((pair) => parseInt(pair, 16));
 
 // Colour fades in with heat, so a clear lung stays grey.
 const table = new Uint32Array(
@@ -24,4 +26,7 @@ export function colourise(canvas) {
   return canvas;
 }
 
-$("legend").querySelector("canvas").getContext("2d").putImageData(new ImageData(new Uint8ClampedArray(table.buffer), 256), 0, 0);
+$("legend")
+  .querySelector("canvas")
+  .getContext("2d")
+  .putImageData(new ImageData(new Uint8ClampedArray(table.buffer), 256), 0, 0);

@@ -2,11 +2,20 @@
 
 import { el } from "./dom.js";
 
-const CAPS = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", " ": "Space", PageUp: "Page Up", PageDown: "Page Down" };
+const CAPS = {
+  ArrowUp: "↑",
+  ArrowDown: "↓",
+  ArrowLeft: "←",
+  ArrowRight: "→",
+  " ": "Space",
+  PageUp: "Page Up",
+  PageDown: "Page Down",
+};
 
 /** Whether the focused control has its own use for this key. */
 function taken({ target, key }) {
-  if (target.closest("dialog, textarea, select, input:not([type=range], [type=checkbox], [type=radio])")) return true;
+  if (target.closest("dialog, textarea, select, input:not([type=range], [type=checkbox], [type=radio])"))
+    return true;
   if (target.matches("[type=range], [type=radio]") && /^(Arrow|Home|End|Page)/.test(key)) return true;
   return (key === " " || key === "Enter") && target.matches("button, summary, a, input");
 }
@@ -26,6 +35,14 @@ export function bindKeys(bindings) {
 
 /** A binding with a `gesture` and no keys is only listed. */
 export function keyList(bindings) {
-  const caps = (keys) => Object.keys(keys).map((key) => [el("kbd", {}, CAPS[key] ?? (key.length === 1 ? key.toUpperCase() : key)), " "]);
-  return el("dl", { className: "facts" }, bindings.map(({ keys, gesture, text }) => [el("dt", {}, gesture ?? caps(keys)), el("dd", {}, text)]));
+  const caps = (keys) =>
+    Object.keys(keys).map((key) => [
+      el("kbd", {}, CAPS[key] ?? (key.length === 1 ? key.toUpperCase() : key)),
+      " ",
+    ]);
+  return el(
+    "dl",
+    { className: "facts" },
+    bindings.map(({ keys, gesture, text }) => [el("dt", {}, gesture ?? caps(keys)), el("dd", {}, text)]),
+  );
 }

@@ -12,15 +12,25 @@ const MEANINGS = {
   disputed: "The votes give no majority. The case stays out of training until a senior settles it.",
 };
 
-const note = (...parts) => parts.some(Boolean) && el("p", { className: "fine" }, parts.filter(Boolean).join(" · "));
+const note = (...parts) =>
+  parts.some(Boolean) && el("p", { className: "fine" }, parts.filter(Boolean).join(" · "));
 const written = (text) => text && el("p", { className: "written" }, text);
 const entry = (title, label, ...rest) =>
-  el("li", {}, el("div", { className: "row" }, el("span", { className: "grow written" }, title), label), rest);
+  el(
+    "li",
+    {},
+    el("div", { className: "row" }, el("span", { className: "grow written" }, title), label),
+    rest,
+  );
 
 function vote({ reader, role, label, slices, counts, saw_model, at }) {
   const passed = label === "pass";
   const who = [reader, " ", el("span", { className: "fine" }, role)];
-  const details = [slices?.length > 0 && sliceNumbers(slices), !counts && !passed && "kept as an opinion", !saw_model && "model unseen"];
+  const details = [
+    slices?.length > 0 && sliceNumbers(slices),
+    !counts && !passed && "kept as an opinion",
+    !saw_model && "model unseen",
+  ];
   return entry(who, passed ? badge("Passed") : labelBadge(label), note(when(at), ...details));
 }
 
@@ -29,30 +39,56 @@ function remarks({ reader, answer_right, heatmap, comment, key_slices, outlines 
     answer_right != null && `answer ${answer_right ? "right" : "wrong"}`,
     heatmap && `heatmap ${heatmap}`,
     key_slices.length > 0 && `picked ${sliceNumbers(key_slices)}`,
-    outlines.length > 0 && `${count(outlines.length, "outline")} on ${sliceNumbers([...new Set(outlines.map(({ slice }) => slice))])}`,
+    outlines.length > 0 &&
+      `${count(outlines.length, "outline")} on ${sliceNumbers([...new Set(outlines.map(({ slice }) => slice))])}`,
   ];
-  return (comment || verdicts.some(Boolean)) && entry(`Feedback from ${reader}`, null, note(...verdicts), written(comment));
+  return (
+    (comment || verdicts.some(Boolean)) &&
+    entry(`Feedback from ${reader}`, null, note(...verdicts), written(comment))
+  );
 }
 
 function history(votes) {
-  const lines = votes.map(({ reader, label, at }) => el("li", {}, `${reader}: ${voteName(label)}, ${when(at)}`));
-  return el("details", { className: "fine history" }, el("summary", {}, "Earlier votes"), el("ul", { className: "plain" }, lines));
+  const lines = votes.map(({ reader, label, at }) =>
+    el("li", {}, `${reader}: ${voteName(label)}, ${when(at)}`),
+  );
+  return el(
+    "details",
+    { className: "fine" },
+    el("summary", {}, "Earlier votes"),
+    el("ul", { className: "plain" }, lines),
+  );
 }
 
-export function readers({ consensus, reading }, { withFeedback }) {
+/** `brief` keeps to what decided the label, which always fits on the report's one page. */
+export function readers({ consensus, reading }, { brief = false } = {}) {
   const { confirmation, settlement } = reading;
+  const votes = reading.votes.filter(({ counts }) => counts || !brief);
+  const leftOut = reading.votes.length - votes.length;
   const entries = [
     confirmation &&
-      entry(`Confirmed: ${METHODS[confirmation.method] ?? "Imported label"}`, labelBadge(confirmation.label), note(confirmation.reader, when(confirmation.at), "outranks the votes"), written(confirmation.note)),
-    settlement && entry("Settled", labelBadge(settlement.label), note(settlement.reader, when(settlement.at)), written(settlement.reason)),
-    ...reading.votes.map(vote),
-    ...(withFeedback ? reading.feedback.map(remarks) : []),
+      entry(
+        `Confirmed: ${METHODS[confirmation.method] ?? "Imported label"}`,
+        labelBadge(confirmation.label),
+        note(confirmation.reader, when(confirmation.at), "outranks the votes"),
+        written(confirmation.note),
+      ),
+    settlement &&
+      entry(
+        "Settled",
+        labelBadge(settlement.label),
+        note(settlement.reader, when(settlement.at)),
+        written(settlement.reason),
+      ),
+    ...votes.map(vote),
+    ...(brief ? [] : reading.feedback.map(remarks)),
   ].filter(Boolean);
   const independent = "The others' votes and comments show once you have voted.";
   return [
     el("div", { className: "row", id: "consensus" }, consensusBadges(consensus)),
     note(reading.others_hidden ? independent : MEANINGS[consensus.state]),
     entries.length > 0 && el("ul", { className: "plain stack tight" }, entries),
-    reading.history.length > 0 && history(reading.history),
+    note(leftOut > 0 && `Not shown: ${count(leftOut, "later opinion or pass", "later opinions or passes")}.`),
+    !brief && reading.history.length > 0 && history(reading.history),
   ];
 }

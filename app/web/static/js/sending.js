@@ -15,7 +15,8 @@ function post(form, key, progress) {
     const xhr = (current = new XMLHttpRequest());
     xhr.open("POST", "/predict?wait=0");
     xhr.responseType = "json";
-    for (const header of Object.entries({ ...csrfHeaders(), "Idempotency-Key": key })) xhr.setRequestHeader(...header);
+    for (const header of Object.entries({ ...csrfHeaders(), "Idempotency-Key": key }))
+      xhr.setRequestHeader(...header);
     xhr.upload.onprogress = ({ loaded, total }) => progress(loaded / total);
     xhr.onload = () => (xhr.response?.id ? resolve(xhr.response) : reject(refusal(xhr.status, xhr.response)));
     xhr.onerror = () => reject(new Error(UNREACHABLE));
@@ -26,9 +27,12 @@ function post(form, key, progress) {
 
 function checkLimits(files, bytes) {
   const [maxFiles, maxBytes] = [Number(card.dataset.maxFiles), Number(card.dataset.maxBytes)];
-  if (!files.length) throw new Error("There is no file in what you chose. Choose files, or a folder that holds some.");
-  if (files.length > maxFiles) throw new Error(`One upload holds at most ${count(maxFiles, "file")}. Send these in parts.`);
-  if (bytes > maxBytes) throw new Error(`One upload holds at most ${maxBytes / 2 ** 30} GB. Send these in parts.`);
+  if (!files.length)
+    throw new Error("There is no file in what you chose. Choose files, or a folder that holds some.");
+  if (files.length > maxFiles)
+    throw new Error(`One upload holds at most ${count(maxFiles, "file")}. Send these in parts.`);
+  if (bytes > maxBytes)
+    throw new Error(`One upload holds at most ${maxBytes / 2 ** 30} GB. Send these in parts.`);
 }
 
 /** `files` is [{file, path}]. `stored(upload)` is called once the server has them all. */
@@ -44,8 +48,22 @@ export async function send(files, { oneCase = false, stored }) {
   async function trySending() {
     const bar = el("progress", { "aria-label": "Sending", value: 0 });
     const title = el("h2", { className: "grow" }, `Sending ${count(files.length, "file")}, ${size(bytes)}`);
-    const advice = el("p", { className: "fine" }, "Keep this tab open until they are sent. After that, closing it loses nothing.");
-    fill(card, el("div", { className: "row" }, title, button("Cancel", () => current.abort(), "small")), bar, advice);
+    const advice = el(
+      "p",
+      { className: "fine" },
+      "Keep this tab open until they are sent. After that, closing it loses nothing.",
+    );
+    fill(
+      card,
+      el(
+        "div",
+        { className: "row" },
+        title,
+        button("Cancel", () => current.abort(), "small"),
+      ),
+      bar,
+      advice,
+    );
     card.hidden = false;
     try {
       checkLimits(files, bytes);
@@ -54,7 +72,10 @@ export async function send(files, { oneCase = false, stored }) {
       stored(upload);
     } catch (error) {
       const problem = el("p", { className: "banner bad grow", role: "alert" }, explain(error));
-      fill(card, el("div", { className: "row" }, problem, files.length > 0 && button("Send again", trySending)));
+      fill(
+        card,
+        el("div", { className: "row" }, problem, files.length > 0 && button("Send again", trySending)),
+      );
     }
   }
   await trySending();
@@ -73,7 +94,9 @@ export function onDrop(receive) {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     mark(false);
-    droppedFiles(event.dataTransfer).then(receive, () => toast("The browser could not open what you dropped. Use Choose files.", "bad"));
+    droppedFiles(event.dataTransfer).then(receive, () =>
+      toast("The browser could not open what you dropped. Use Choose files.", "bad"),
+    );
   });
 }
 

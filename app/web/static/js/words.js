@@ -21,11 +21,13 @@ export function probability(share) {
   return share < 0.005 ? "<1%" : percent(share);
 }
 
-export const count = (number, noun, plural = `${noun}s`) => `${number.toLocaleString()} ${number === 1 ? noun : plural}`;
+export const count = (number, noun, plural = `${noun}s`) =>
+  `${number.toLocaleString()} ${number === 1 ? noun : plural}`;
 
 export const sentence = (code) => code[0].toUpperCase() + code.slice(1).replaceAll("_", " ");
 
-export const when = (iso) => (iso ? new Date(iso).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }) : "–");
+export const when = (iso) =>
+  iso ? new Date(iso).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }) : "–";
 
 export function duration(seconds) {
   if (seconds == null) return "–";

@@ -26,30 +26,59 @@ const second = (...parts) => el("div", { className: "fine" }, parts.filter(Boole
 
 function row(item) {
   const href = `/ui/cases/${item.id}`;
-  const reasons = (item.review_reasons ?? []).map(({ code, reason }) => el("div", { title: reason }, REASONS[code] ?? sentence(code)));
+  const reasons = (item.review_reasons ?? []).map(({ code, reason }) =>
+    el("div", { title: reason }, REASONS[code] ?? sentence(code)),
+  );
   const series = item.other_series.length > 0 && `${item.other_series.length + 1} series`;
   const cells = [
     [
-      el("div", { className: "row" }, el("a", { className: "open", href }, patientName(item)), item.synthetic && badge("Synthetic")),
+      el(
+        "div",
+        { className: "row" },
+        el("a", { className: "open", href }, patientName(item)),
+        item.synthetic && badge("Synthetic"),
+      ),
       second(item.patient_id || `Case ${shortId(item.id)}`),
     ],
-    [studyDate(item.study_date) || "No date", second(item.accession, count(item.slice_count, "slice"), series)],
+    [
+      studyDate(item.study_date) || "No date",
+      second(item.accession, count(item.slice_count, "slice"), series),
+    ],
     item.model_hidden ? el("span", { className: "muted" }, "Vote to see") : labelBadge(item.label),
     reasons.length ? el("div", { className: "reasons" }, reasons) : el("span", { className: "muted" }, "–"),
     [
-      el("div", { className: "row" }, consensusBadges(item.consensus), item.updated && badge("Changed since you voted", "warn")),
+      el(
+        "div",
+        { className: "row" },
+        consensusBadges(item.consensus),
+        item.updated && badge("Changed since you voted", "warn"),
+      ),
       item.my_vote && second(item.my_vote === "pass" ? "You passed" : `You: ${voteName(item.my_vote)}`),
     ],
   ];
-  const waited = el("td", { className: "numeric" }, el("time", { title: when(item.created_at) }, `${since(item.created_at)} ago`));
+  const waited = el(
+    "td",
+    { className: "numeric" },
+    el("time", { title: when(item.created_at) }, `${since(item.created_at)} ago`),
+  );
   const open = ({ target }) => target.closest("a") || String(getSelection()) || location.assign(href);
-  return el("tr", { className: "case", onclick: open }, cells.map((cell) => el("td", {}, cell)), waited);
+  return el(
+    "tr",
+    { className: "case", onclick: open },
+    cells.map((cell) => el("td", {}, cell)),
+    waited,
+  );
 }
 
 function nothing() {
   if (query.text) return ["No case matches this search."];
-  if (query.filter !== "all") return [query.filter === "to_read" ? "Nothing waits for your vote." : "No case is in this list."];
-  return ["No cases yet. Drop a chest CT on this page, or ", el("a", { href: "/ui/upload" }, "choose files or try the sample"), "."];
+  if (query.filter !== "all")
+    return [query.filter === "to_read" ? "Nothing waits for your vote." : "No case is in this list."];
+  return [
+    "No cases yet. Drop a chest CT on this page, or ",
+    el("a", { href: "/ui/upload" }, "choose files or try the sample"),
+    ".",
+  ];
 }
 
 async function refresh() {
@@ -59,8 +88,12 @@ async function refresh() {
   if (!cases.length && asked.offset) return show({ offset: 0 });
   const focused = document.activeElement.href;
   fill($("cases"), cases.length ? cases.map(row) : emptyRow($("cases"), nothing()));
-  links().find(({ href }) => href === focused)?.focus({ preventScroll: true });
-  $("range").textContent = total ? `${asked.offset + 1}–${asked.offset + cases.length} of ${total.toLocaleString()}` : "";
+  links()
+    .find(({ href }) => href === focused)
+    ?.focus({ preventScroll: true });
+  $("range").textContent = total
+    ? `${asked.offset + 1}–${asked.offset + cases.length} of ${total.toLocaleString()}`
+    : "";
   if ($("updated")) fill($("updated"), updated > 0 && badge(updated, "warn"));
   $("previous").disabled = !asked.offset;
   $("next").disabled = asked.offset + cases.length >= total;
@@ -95,8 +128,13 @@ $("search").addEventListener("keydown", (event) => {
   search().then(() => links()[0]?.focus());
 });
 onChoice($("filters"), (filter) => show({ filter, offset: 0 }));
-for (const [id, step] of [["previous", -PAGE], ["next", PAGE]]) {
-  $(id).addEventListener("click", () => show({ offset: Math.max(0, query.offset + step) }).then(() => scrollTo(0, 0)));
+for (const [id, step] of [
+  ["previous", -PAGE],
+  ["next", PAGE],
+]) {
+  $(id).addEventListener("click", () =>
+    show({ offset: Math.max(0, query.offset + step) }).then(() => scrollTo(0, 0)),
+  );
 }
 $("next-unread")?.addEventListener("click", () => attempt(openNextUnread));
 bindKeys([

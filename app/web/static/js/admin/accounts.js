@@ -9,7 +9,8 @@ const ROLES = ["junior", "senior", "admin", "service"];
 
 const address = (name) => `/admin/users/${encodeURIComponent(name)}`;
 const roleOptions = (chosen) => ROLES.map((role) => el("option", { selected: role === chosen }, role));
-const passwordInput = (props) => el("input", { name: "password", type: "password", autocomplete: "new-password", ...props });
+const passwordInput = (props) =>
+  el("input", { name: "password", type: "password", autocomplete: "new-password", ...props });
 
 async function change(name, changes) {
   await attempt(() => api("PATCH", address(name), changes));
@@ -27,7 +28,8 @@ function changeRole({ name, role }) {
 
 async function disable({ name }) {
   const text = "Its sessions and tokens stop at once. Its votes stay.";
-  if (await ask({ title: `Disable ${name}?`, text, confirm: "Disable", danger: true })) await change(name, { disabled: true });
+  if (await ask({ title: `Disable ${name}?`, text, confirm: "Disable", danger: true }))
+    await change(name, { disabled: true });
 }
 
 async function resetPassword({ name }) {
@@ -71,7 +73,8 @@ $("add").addEventListener("click", () =>
       field("Password", passwordInput()),
     ],
     confirm: "Add",
-    submit: (values) => api("POST", "/admin/users", { ...values, password: values.password || null }).then(() => load(refresh)),
+    submit: (values) =>
+      api("POST", "/admin/users", { ...values, password: values.password || null }).then(() => load(refresh)),
   }),
 );
 

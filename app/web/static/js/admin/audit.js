@@ -16,7 +16,9 @@ function row({ at, user, action, case_id, detail }) {
     el("time", { dateTime: at, title: at }, when(at)),
     user ?? el("span", { className: "muted" }, "The server or a command"),
     badge(action, { delete: "bad", export: "warn" }[action]),
-    case_id ? el("a", { href: `/ui/cases/${case_id}`, title: case_id }, el("code", {}, shortId(case_id))) : "–",
+    case_id
+      ? el("a", { href: `/ui/cases/${case_id}`, title: case_id }, el("code", {}, shortId(case_id)))
+      : "–",
     el("span", { className: "muted written" }, details.join(", ")),
   ];
 }

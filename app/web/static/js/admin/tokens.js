@@ -18,7 +18,10 @@ async function create() {
   const options = accounts.map(({ name, role }) => el("option", { value: name }, `${name} (${role})`));
   const made = await formDialog({
     title: "Create a token",
-    fields: [field("Account", el("select", { name: "user" }, options)), field("Used for", el("input", { name: "label" }))],
+    fields: [
+      field("Account", el("select", { name: "user" }, options)),
+      field("Used for", el("input", { name: "label" })),
+    ],
     confirm: "Create",
     submit: (values) => api("POST", "/admin/tokens", values),
   });
@@ -30,7 +33,12 @@ async function create() {
 }
 
 async function refresh() {
-  const row = (token) => [token.user, token.label || "–", when(token.created_at), button("Revoke", () => revoke(token), "small danger")];
+  const row = (token) => [
+    token.user,
+    token.label || "–",
+    when(token.created_at),
+    button("Revoke", () => revoke(token), "small danger"),
+  ];
   fillTable($("tokens"), (await api("GET", "/admin/tokens")).map(row), "No tokens yet.");
 }
 

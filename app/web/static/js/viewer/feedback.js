@@ -14,7 +14,9 @@ export class Feedback {
   constructor(openCase) {
     this.#case = openCase;
     const stored = openCase.record.reading.my_feedback;
-    this.#mine = this.#saved = Object.fromEntries(Object.entries(NONE).map(([name, none]) => [name, stored?.[name] ?? none]));
+    this.#mine = this.#saved = Object.fromEntries(
+      Object.entries(NONE).map(([name, none]) => [name, stored?.[name] ?? none]),
+    );
     $("comment").value = this.#mine.comment;
     $("comment").addEventListener("change", () => this.change({}));
     const toggle = (name, value) => this.change({ [name]: this.#mine[name] === value ? null : value });
@@ -60,6 +62,9 @@ export class Feedback {
     fill($("feedback-state"), "Saving…");
     await attempt(() => this.#case.send("PUT", "/feedback", mine).then(() => (this.#saved = mine)));
     if (mine !== this.#mine) return;
-    fill($("feedback-state"), this.#saved === mine ? "Saved" : button("Not saved. Try again", () => this.change({}), "small danger"));
+    fill(
+      $("feedback-state"),
+      this.#saved === mine ? "Saved" : button("Not saved. Try again", () => this.change({}), "small danger"),
+    );
   }
 }

@@ -43,7 +43,8 @@ export class Heat {
   }
 
   forgetFailures() {
-    for (const known of [this.#grids, this.#computed]) for (const [key, { error }] of known) if (error) known.delete(key);
+    for (const known of [this.#grids, this.#computed])
+      for (const [key, { error }] of known) if (error) known.delete(key);
   }
 
   async #fetchInto(known, key, fetching) {
@@ -55,7 +56,11 @@ export class Heat {
   #fromGrid(index, label) {
     if (!this.#grids.has(label)) {
       const grids = api("GET", `/cases/${this.#record.id}/heat?${new URLSearchParams({ label })}`);
-      this.#fetchInto(this.#grids, label, grids.then((slices) => ({ slices })));
+      this.#fetchInto(
+        this.#grids,
+        label,
+        grids.then((slices) => ({ slices })),
+      );
     }
     const all = this.#grids.get(label);
     const heat = all.slices?.[index];
@@ -63,7 +68,9 @@ export class Heat {
     if (this.#painted.heat !== heat) {
       const values = Uint32Array.from(atob(heat.grid), (byte) => 0xff000000 | byte.charCodeAt(0));
       const grey = blank(heat.size, heat.size);
-      grey.getContext("2d").putImageData(new ImageData(new Uint8ClampedArray(values.buffer), heat.size), 0, 0);
+      grey
+        .getContext("2d")
+        .putImageData(new ImageData(new Uint8ClampedArray(values.buffer), heat.size), 0, 0);
       const cold = values.every((value) => (value & 0xff) < FAINTEST);
       this.#painted = { heat, cold, crop: heat.crop, picture: coloured(grey, this.#painted.picture) };
     }
@@ -79,7 +86,11 @@ export class Heat {
       if (this.#computing) return;
       if (this.#computed.size >= KEPT) this.#computed.delete(this.#computed.keys().next().value);
       this.#computing = true;
-      this.#fetchInto(this.#computed, url, this.#compute(url, slice).finally(() => (this.#computing = false)));
+      this.#fetchInto(
+        this.#computed,
+        url,
+        this.#compute(url, slice).finally(() => (this.#computing = false)),
+      );
     }, REST_MS);
     return { waiting: true };
   }

@@ -25,7 +25,12 @@ load(async () => {
   openCase.watch((record) => {
     fill($("finding"), finding(record, { unfolded: $("finding").querySelector("details")?.open }));
     const acts = rulings(openCase, ballot);
-    fill($("readers"), el("h2", {}, "Readers"), readers(record, { withFeedback: true }), acts.length > 0 && el("div", { className: "row" }, acts));
+    fill(
+      $("readers"),
+      el("h2", {}, "Readers"),
+      readers(record),
+      acts.length > 0 && el("div", { className: "row" }, acts),
+    );
     $("readers").hidden = false;
     attempt(() => showCaseActions(openCase));
   });

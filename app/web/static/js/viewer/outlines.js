@@ -31,7 +31,10 @@ export class Outlines {
     const { viewport, slice, index } = this.#viewer;
     const inside = (point) => {
       const [x, y] = viewport.toSlice(point, slice);
-      return [[x, slice.columns], [y, slice.rows]].map(([at, side]) => Math.round(10 * Math.min(side - 1, Math.max(0, at))) / 10);
+      return [
+        [x, slice.columns],
+        [y, slice.rows],
+      ].map(([at, side]) => Math.round(10 * Math.min(side - 1, Math.max(0, at))) / 10);
     };
     const points = [inside(first)];
     let last = first;
@@ -62,9 +65,23 @@ export class Outlines {
   #list() {
     const { outlines } = this.#feedback;
     const slices = [...new Set(outlines.map(({ slice }) => slice))].sort((a, b) => a - b);
-    const hint = el("span", { className: "fine" }, "To outline a lesion, press ", el("kbd", {}, "O"), " and drag round it.");
-    const links = slices.map((index) => button(`Slice ${index + 1}`, () => this.#viewer.goTo(index), "small"));
-    const remove = slices.includes(this.#viewer.index) && button("Remove last", () => this.removeLast(), "small danger");
-    fill($("outlines"), outlines.length ? [count(outlines.length, "outline"), el("span", { className: "row" }, links, remove)] : hint);
+    const hint = el(
+      "span",
+      { className: "fine" },
+      "To outline a lesion, press ",
+      el("kbd", {}, "O"),
+      " and drag round it.",
+    );
+    const links = slices.map((index) =>
+      button(`Slice ${index + 1}`, () => this.#viewer.goTo(index), "small"),
+    );
+    const remove =
+      slices.includes(this.#viewer.index) && button("Remove last", () => this.removeLast(), "small danger");
+    fill(
+      $("outlines"),
+      outlines.length
+        ? [count(outlines.length, "outline"), el("span", { className: "row" }, links, remove)]
+        : hint,
+    );
   }
 }

@@ -55,11 +55,19 @@ export function followPointer(canvas, viewer) {
     viewer.hover(point);
     if (!last) return;
     held.set(event.pointerId, point);
-    if (held.size === 2) pinch(last, point, [...held.values()].find((other) => other !== point));
+    if (held.size === 2)
+      pinch(
+        last,
+        point,
+        [...held.values()].find((other) => other !== point),
+      );
     else drag?.move(point[0] - last[0], point[1] - last[1], point);
   });
 
-  for (const [type, ending] of [["pointerup", "end"], ["pointercancel", "cancel"]]) {
+  for (const [type, ending] of [
+    ["pointerup", "end"],
+    ["pointercancel", "cancel"],
+  ]) {
     canvas.addEventListener(type, (event) => {
       held.delete(event.pointerId);
       drag?.[ending]?.();
@@ -71,7 +79,8 @@ export function followPointer(canvas, viewer) {
     event.preventDefault();
     // Browsers report a touchpad's pinch as the wheel with Ctrl.
     if (event.ctrlKey) return viewport.zoomBy(Math.exp(-event.deltaY / 300), [event.offsetX, event.offsetY]);
-    turned += event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? event.deltaY : Math.sign(event.deltaY) * WHEEL_NOTCH;
+    turned +=
+      event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? event.deltaY : Math.sign(event.deltaY) * WHEEL_NOTCH;
     if (Math.abs(turned) < WHEEL_NOTCH) return;
     viewer.step(Math.sign(turned));
     turned = 0;

@@ -11,12 +11,20 @@ function select(name, choices) {
   return el("select", { name, required: true }, el("option", { value: "" }, "Choose…"), options);
 }
 
-const diagnosis = () => field("Diagnosis", select("label", [...LABELS, "other"].map((label) => [label, voteName(label)])));
+const diagnosis = () =>
+  field(
+    "Diagnosis",
+    select(
+      "label",
+      [...LABELS, "other"].map((label) => [label, voteName(label)]),
+    ),
+  );
 
 /** The buttons for the rulings that this user may make now. */
 export function rulings(openCase, ballot) {
   const { can_settle, can_confirm, confirmation } = openCase.record.reading;
-  const rule = (part) => (values) => openCase.send("PUT", part, { ...values, slices: ballot.slicesFor(values.label) });
+  const rule = (part) => (values) =>
+    openCase.send("PUT", part, { ...values, slices: ballot.slicesFor(values.label) });
 
   const settle = () =>
     formDialog({
@@ -31,13 +39,22 @@ export function rulings(openCase, ballot) {
     formDialog({
       title: "Record a confirmed diagnosis",
       text: "It outranks the votes, which stay.",
-      fields: [diagnosis(), field("Confirmed by", select("method", Object.entries(METHODS))), field("Note", el("input", { name: "note" }))],
+      fields: [
+        diagnosis(),
+        field("Confirmed by", select("method", Object.entries(METHODS))),
+        field("Note", el("input", { name: "note" })),
+      ],
       confirm: "Record",
       submit: rule("/confirmation"),
     });
 
   async function withdraw() {
-    const question = { title: "Withdraw the confirmed diagnosis?", text: "The votes then decide again.", confirm: "Withdraw", danger: true };
+    const question = {
+      title: "Withdraw the confirmed diagnosis?",
+      text: "The votes then decide again.",
+      confirm: "Withdraw",
+      danger: true,
+    };
     if (await ask(question)) await attempt(() => openCase.send("DELETE", "/confirmation"));
   }
 

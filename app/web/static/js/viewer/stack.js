@@ -39,7 +39,8 @@ export class Stack {
     this.#centre = index;
     this.#failures.delete(index);
     if (this.#pixels.size > 2 * this.#reach) {
-      for (const held of this.#pixels.keys()) if (Math.abs(held - index) > this.#reach) this.#pixels.delete(held);
+      for (const held of this.#pixels.keys())
+        if (Math.abs(held - index) > this.#reach) this.#pixels.delete(held);
     }
     // The shown slice does not queue behind the prefetching.
     if (this.#wanted(index) && this.#fetching.size <= PARALLEL) this.#fetch(index);
@@ -47,7 +48,12 @@ export class Stack {
   }
 
   #wanted(index) {
-    return index in this.#slices && !this.#pixels.has(index) && !this.#fetching.has(index) && !this.#failures.has(index);
+    return (
+      index in this.#slices &&
+      !this.#pixels.has(index) &&
+      !this.#fetching.has(index) &&
+      !this.#failures.has(index)
+    );
   }
 
   #prefetch() {

@@ -49,7 +49,8 @@ export class Strip {
     const lungs = [...this.#slices.entries()].filter(([, slice]) => slice.label);
     // A bar is never thinner than a pixel and lies over all the ground, so that a small focus shows in a long scan.
     const edge = (index) => Math.floor(index * pitch);
-    const bar = (index, left, length) => context.fillRect(left, edge(index), length, Math.max(1, edge(index + 1) - edge(index)));
+    const bar = (index, left, length) =>
+      context.fillRect(left, edge(index), length, Math.max(1, edge(index + 1) - edge(index)));
 
     context.fillStyle = "#222c39";
     for (const [index] of lungs) bar(index, GUTTER, span);

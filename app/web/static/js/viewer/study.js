@@ -17,13 +17,22 @@ function showPatient(record) {
     $("patient"),
     el("h1", { className: "written" }, patientName(record)),
     record.synthetic && el("p", {}, badge("Synthetic sample", "info")),
-    el("dl", {}, known.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value)))),
+    el(
+      "dl",
+      {},
+      known.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value))),
+    ),
   );
 }
 
 function showSeries({ other_series }) {
   const link = ({ id, series_description, slice_count }) =>
-    el("a", { className: "series", href: `/ui/cases/${id}` }, series_description || "Unnamed series", el("span", { className: "fine" }, count(slice_count, "slice")));
+    el(
+      "a",
+      { className: "series", href: `/ui/cases/${id}` },
+      series_description || "Unnamed series",
+      el("span", { className: "fine" }, count(slice_count, "slice")),
+    );
   $("series").hidden = !other_series.length;
   fill($("series"), el("h2", {}, "Other series"), other_series.map(link));
 }
@@ -39,12 +48,21 @@ export function showStudy(openCase, viewer) {
     const thumbnail = (index) =>
       el(
         "button",
-        { type: "button", value: index, onclick: () => viewer.goTo(index), "aria-label": `Key slice ${index + 1}` },
+        {
+          type: "button",
+          value: index,
+          onclick: () => viewer.goTo(index),
+          "aria-label": `Key slice ${index + 1}`,
+        },
         el("img", { src: `${slices[index].overlay_url}?${new URLSearchParams({ model })}`, alt: "" }),
         el("span", {}, index + 1),
       );
     $("key-slices").hidden = !keys.length;
-    fill($("key-slices"), el("h2", {}, "Key slices"), el("div", { className: "thumbnails" }, keys.map(thumbnail)));
+    fill(
+      $("key-slices"),
+      el("h2", {}, "Key slices"),
+      el("div", { className: "thumbnails" }, keys.map(thumbnail)),
+    );
     press($("key-slices"), String(viewer.index));
   });
   viewer.watch((index) => press($("key-slices"), String(index)));

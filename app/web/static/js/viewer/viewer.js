@@ -51,7 +51,9 @@ export class Viewer {
 
   /** A finger has no wheel. */
   get restingTool() {
-    return matchMedia("(pointer: coarse)").matches && this.#case.record.slices.length > 1 ? "scroll" : "window";
+    return matchMedia("(pointer: coarse)").matches && this.#case.record.slices.length > 1
+      ? "scroll"
+      : "window";
   }
 
   /** Call `listener(index)` now and at each move. */
@@ -74,7 +76,9 @@ export class Viewer {
 
   /** To the next key slice in that direction, or the next that the reader picked, round and round. */
   stepKey(direction) {
-    const marked = [...(this.#case.record.key_slices ?? []), ...this.#feedback.picks].sort((a, b) => direction * (a - b));
+    const marked = [...(this.#case.record.key_slices ?? []), ...this.#feedback.picks].sort(
+      (a, b) => direction * (a - b),
+    );
     this.goTo(marked.find((index) => direction * (index - this.index) > 0) ?? marked[0] ?? this.index);
   }
 
@@ -92,7 +96,10 @@ export class Viewer {
   adjustWindow(dx, dy) {
     const { width, level } = this.#windows[this.slice.units] ?? this.viewport.window;
     const rate = Math.max(0.5, width / 400);
-    this.#windows[this.slice.units] = { width: Math.min(2 ** 16, Math.max(1, width + dx * rate)), level: level + dy * rate };
+    this.#windows[this.slice.units] = {
+      width: Math.min(2 ** 16, Math.max(1, width + dx * rate)),
+      level: level + dy * rate,
+    };
     this.viewport.redraw();
   }
 
@@ -109,24 +116,44 @@ export class Viewer {
   #caption(heat = this.heat.layer(this.index)) {
     const [{ record }, { index }] = [this.#case, this];
     const heatCaption = heat?.picture && this.heat.caption + (heat.cold ? ": no heat here" : "");
-    showSlice({ record, index, heatCaption, loaded: this.#stack.loaded, picked: this.#feedback.picks.includes(index) });
+    showSlice({
+      record,
+      index,
+      heatCaption,
+      loaded: this.#stack.loaded,
+      picked: this.#feedback.picks.includes(index),
+    });
   }
 
   #scene() {
     const { index, slice, viewport } = this;
     const pixels = this.#stack.pixels(index);
     const heat = this.heat.layer(index);
-    if (pixels) viewport.window = this.#windows[slice.units] ?? (slice.units === "grey" ? pictureWindow(pixels) : PRESETS.lung);
+    if (pixels)
+      viewport.window =
+        this.#windows[slice.units] ?? (slice.units === "grey" ? pictureWindow(pixels) : PRESETS.lung);
     const drawn = () => {
       this.#caption(heat);
       this.hover(this.#pointer);
       if (pixels) showWindow(slice, viewport.window, viewport.zoom);
-      showStatus(pixels ? this.#heatStatus(heat) : (this.#stack.failure(index)?.message ?? "Loading the slice…"));
-      press($("preset"), Object.keys(PRESETS).find((name) => PRESETS[name] === viewport.window));
+      showStatus(
+        pixels ? this.#heatStatus(heat) : (this.#stack.failure(index)?.message ?? "Loading the slice…"),
+      );
+      press(
+        $("preset"),
+        Object.keys(PRESETS).find((name) => PRESETS[name] === viewport.window),
+      );
       for (const preset of $("preset").children) preset.disabled = slice.units === "grey";
       $("canvas").dataset.shown = pixels ? index : "";
     };
-    return { slice, pixels, drawn, heat: heat?.picture && heat, opacity: this.heat.opacity, outlines: this.outlines.on(index) };
+    return {
+      slice,
+      pixels,
+      drawn,
+      heat: heat?.picture && heat,
+      opacity: this.heat.opacity,
+      outlines: this.outlines.on(index),
+    };
   }
 
   /** A missing heatmap must never pass for a clear lung. */

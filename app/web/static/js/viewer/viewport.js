@@ -119,7 +119,10 @@ function trace(context, { points, colour, dashed, open }, pixel) {
   if (!open) context.closePath();
   context.lineJoin = "round";
   context.setLineDash(dashed ? [6 * pixel, 4 * pixel] : []);
-  for (const [style, width] of [["#000a", 4], [colour, 2]]) {
+  for (const [style, width] of [
+    ["#000a", 4],
+    [colour, 2],
+  ]) {
     Object.assign(context, { strokeStyle: style, lineWidth: width * pixel });
     context.stroke();
   }

@@ -5,7 +5,8 @@ export default function actions({ record, reload }) {
   async function run() {
     toast("Running the current model on this case…", "info");
     const { status } = await api("POST", `/cases/${record.id}/rerun`);
-    if (status !== "done") return "It is still running. The new result will show when you next open this case.";
+    if (status !== "done")
+      return "It is still running. The new result will show when you next open this case.";
     await reload();
     return "This is now the current model's result.";
   }
