@@ -22,7 +22,7 @@ lint: style types
 style: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 types: .venv/.test
 	$(BIN)/mypy
