@@ -10,10 +10,9 @@ from drapnet.diagnosis.diagnoser import Diagnoser
 from drapnet.diagnosis.finding import Refusal
 from drapnet.model.bundle import Bundle
 from drapnet.model.manifest import fingerprint
-from drapnet.registry.comparison import Comparison, Judged, Said, compare
+from drapnet.registry.comparison import Comparison, Judged, Recall, Said, compare
 from drapnet.registry.holdout import Placed
 from drapnet.store.tables.cases import Case
-from training.retrain.candidate import recall
 from worker.retraining_job import RetrainingJob
 
 _ANSWER: TypeAdapter[Said | None] = TypeAdapter(Said | None)
@@ -38,7 +37,8 @@ def judge(job: RetrainingJob, candidate: Bundle, serving: Bundle, placed: Sequen
                 Judged(case_id=case_id, patient=case.patient, truth=truth, serving=old, candidate=new)
             )
         job.report(done=done)
-    return compare(candidate.manifest.version, serving.manifest.version, judged, recall(candidate, serving))
+    recall = [Recall(**row) for row in candidate.manifest.evaluation.get("recall", [])]
+    return compare(candidate.manifest.version, serving.manifest.version, judged, recall)
 
 
 def _unseen(placed: Sequence[Placed], bundles: Iterable[Bundle]) -> list[Placed]:

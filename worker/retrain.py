@@ -44,7 +44,7 @@ class Taught(NamedTuple):
 
 
 def retrain(lease: Lease) -> None:
-    """It starts from the serving model's origin and all of today's labels, so a corrected label is unlearnt."""
+    """Starts again from the serving model's origin with today's labels, so a corrected one is unlearnt."""
     job, labels_until = RetrainingJob(lease), now()
     placed, serving = _survey(job)
     if missing := shortage(teaching_patients((case.final, case.patient) for case in placed)):
@@ -53,7 +53,7 @@ def retrain(lease: Lease) -> None:
         base = job.bundle(versions.origin_of(db, serving))
     if not has_memory(base):
         raise Refused(
-            f"{base.manifest.version} keeps no memory of its training data, so retraining would make it forget. "
+            f"{base.manifest.version} keeps no memory of its training data, so it would forget. "
             "Serve the shipped model, or one from `drapnet train` with evidence heads."
         )
     taught = _teaching_slices(placed)

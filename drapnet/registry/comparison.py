@@ -66,11 +66,12 @@ class ClassRow(BaseModel):
 
 
 class Recall(BaseModel):
-    """How both models do on the stored features of one class of the original training data."""
+    """How many remembered slices of one class a retrained model and its parent get right."""
 
     label: str
     slices: int
-    right: CountPair
+    parent: int
+    candidate: int
 
 
 class Comparison(BaseModel):

@@ -15,6 +15,7 @@ MARGIN = 0.1
 CLASS_LOSS = 0.1
 """The share of one class's cases that may be lost for a greater gain elsewhere. One case always may."""
 FORGETTING = 0.03
+"""The share of a class's remembered slices that may be lost. One slice always may."""
 
 
 class Objection(BaseModel):
@@ -65,11 +66,11 @@ def _worse(comparison: Comparison) -> Iterator[tuple[str, str]]:
             f"against the serving model's {missed.serving}.",
         )
     for kept in comparison.recall:
-        if kept.right.serving - kept.right.candidate > max(1, FORGETTING * kept.slices):
+        if kept.parent - kept.candidate > max(1, FORGETTING * kept.slices):
             yield (
                 "forgets",
-                f"It forgets {kept.label}: right on {kept.right.candidate} of {kept.slices} remembered "
-                f"slices, where the serving model is right on {kept.right.serving}.",
+                f"It forgets {kept.label}: right on {kept.candidate} of {kept.slices} remembered "
+                f"slices, where its parent is right on {kept.parent}.",
             )
 
 

@@ -10,11 +10,11 @@ from drapnet.labels import LABELS
 from drapnet.model.bundle import Bundle
 from drapnet.model.heads import HEALTHY_INDEX
 from drapnet.model.manifest import Seen
-from drapnet.registry.comparison import CountPair, Recall
+from drapnet.registry.comparison import Recall
 from training.retrain.features import evidence_heads, evidence_weights
 from training.retrain.fit import site_probabilities
 from training.retrain.lessons import Lessons
-from training.retrain.memory import Remembered, has_memory
+from training.retrain.memory import Remembered
 from training.retrain.trials import FOLDS, Trial
 
 HIGHEST_BAR = 0.99
@@ -37,6 +37,7 @@ def make_candidate(
             "parent": round(best.unseen_loss[0], 4),
             "own": round(best.unseen_loss[-1], 4),
         },
+        "recall": [row.model_dump() for row in _recall(base, candidate)],
         "curves": curves(trials),
     }
     manifest.seen = Seen(
@@ -70,18 +71,14 @@ def _healthy_bar(base: Bundle, lessons: Lessons, trial: Trial) -> float:
     return max(bar, min(round(float(first_to_stop) + 0.001, 3), HIGHEST_BAR))
 
 
-def recall(candidate: Bundle, serving: Bundle) -> list[Recall]:
-    """Both on the checked slices. Models of different descent share none, and give no rows."""
-    if not (has_memory(candidate) and has_memory(serving)):
-        return []
-    new, old = Remembered(candidate, "checked"), Remembered(serving, "checked")
-    if not torch.equal(new.peaks[0], old.peaks[0]):
-        return []
-    sizes = new.by_class(new.labels >= 0).tolist()
-    before = old.by_class(old.answers(evidence_weights(serving)) == old.labels).tolist()
-    after = new.by_class(new.answers(evidence_weights(candidate)) == new.labels).tolist()
+def _recall(base: Bundle, candidate: Bundle) -> list[Recall]:
+    checked = Remembered(base, "checked")
+    sizes = checked.by_class(checked.labels >= 0).tolist()
+    before, after = (
+        checked.by_class(checked.answers(evidence_weights(model)) == checked.labels).tolist()
+        for model in (base, candidate)
+    )
+    rows = zip(LABELS, sizes, before, after, strict=True)
     return [
-        Recall(label=label, slices=size, right=CountPair(serving=was, candidate=now))
-        for label, size, was, now in zip(LABELS, sizes, before, after, strict=True)
-        if size
+        Recall(label=label, slices=size, parent=was, candidate=now) for label, size, was, now in rows if size
     ]

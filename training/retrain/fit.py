@@ -28,7 +28,7 @@ TINY = 1e-12
 class Restraint:
     change: float
     """The price of a change in the evidence, at any position of any slice."""
-    illness: float = 0.1
+    illness: float = 0.05
     """The price of a remembered slice's lost margin between ill and healthy."""
     disease: float = 1.0
     """The price of its lost margin between two diseases."""

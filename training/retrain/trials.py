@@ -9,18 +9,17 @@ from torch import Tensor
 
 from drapnet.model.bundle import Bundle
 from drapnet.model.heads import HEALTHY_INDEX
+from drapnet.registry.verdict import FORGETTING
 from training.retrain.features import evidence_weights
 from training.retrain.fit import Restraint, fit, site_probabilities, surprise
 from training.retrain.lessons import Lessons
 from training.retrain.memory import Remembered
 
-FREEDOMS = {"Loose": 0.002, "Medium": 0.02, "Firm": 0.2}
+FREEDOMS = {"Loose": 0.004, "Medium": 0.02, "Firm": 0.1}
 """Values of `Restraint.change`."""
 FOLDS = 4
-ALLOWED_LOSS = 0.02
-"""The share of a class's checked slices that a fit may lose. One slice always may."""
-TIGHTENING = 2.0
-ROUNDS = 10
+TIGHTENING = 1.7
+ROUNDS = 12
 
 
 class Trial(BaseModel):
@@ -78,7 +77,7 @@ def _fit_without_forgetting(
     """Raise the price of whichever margin gives way, until every class of the checked slices holds."""
     checked = Remembered(base, "checked")
     labels, before = checked.labels, checked.answers(evidence_weights(base))
-    allowed = (ALLOWED_LOSS * checked.by_class(labels >= 0)).clamp(min=1)
+    allowed = (FORGETTING * checked.by_class(labels >= 0)).clamp(min=1)
     for rounds_left in reversed(range(ROUNDS)):
         weights = fit(base, lessons, restraint, lambda _: tick())
         after = checked.answers(weights)

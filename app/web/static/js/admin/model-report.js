@@ -43,7 +43,7 @@ function comparisonReport(comparison) {
     said(one.serving),
     said(one.candidate),
   ];
-  const recall = ({ label, slices, right }) => [labelBadge(label), slices, percent(right.serving / slices), percent(right.candidate / slices)];
+  const recall = (row) => [labelBadge(row.label), row.slices, percent(row.parent / row.slices), percent(row.candidate / row.slices)];
   const summary = `Compared with ${serving} on ${count(comparison.cases, "holdout case")} of ${count(comparison.patients, "patient")}.`;
   const change = gain && ` Change in balanced accuracy: ${points(gain.value)} points (${points(gain.low)} to ${points(gain.high)}).`;
   return [
@@ -51,7 +51,7 @@ function comparisonReport(comparison) {
     table("Sensitivity, with 95% intervals", ["Class", "Cases", serving, candidate], scores(comparison)),
     table("Cases on which they differ", ["Case", "Final label", serving, candidate], comparison.differences.map(difference), "None."),
     comparison.recall.length > 0 &&
-      table("Right on remembered slices of the original training data", ["Class", "Slices", serving, candidate], comparison.recall.map(recall)),
+      table("Right on remembered slices of the original training data", ["Class", "Slices", "Its parent", candidate], comparison.recall.map(recall)),
   ];
 }
 

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+import torch
+
+from drapnet.imaging.preprocess import prepare
+from drapnet.model.bundle import Bundle
+from drapnet.model.ensemble import Ensemble, four_classes
+from drapnet.model.heads import HEALTHY_INDEX, OTHER_INDEX
+from drapnet.model.manifest import Seen
+from drapnet.phantom.anatomy import draw
+from drapnet.registry.verdict import FORGETTING
+from training.retrain.candidate import make_candidate
+from training.retrain.features import Trunks, evidence_weights
+from training.retrain.fit import Restraint, fit, site_probabilities
+from training.retrain.lessons import Lessons, lesson_features
+from training.retrain.memory import Remembered, remember
+from training.retrain.trials import run_trial
+from training.samples import Samples
+
+LABELS = ["COVID-19", "HC"] * 6
+
+
+@pytest.fixture(scope="module")
+def base():
+    return Bundle.load()
+
+
+@pytest.fixture(scope="module")
+def images(base):
+    spec = base.manifest.preprocessing
+    return np.stack([prepare(draw(label, n, 256).pixels, True, spec).image for n, label in enumerate(LABELS)])
+
+
+@pytest.fixture(scope="module")
+def taught(base, images):
+    """taught(ill) gives the lessons of a site that calls its ill phantoms by that class index."""
+    features = lesson_features(Trunks(base, torch.device("cpu")), evidence_weights(base), images)
+    patients = torch.arange(len(images)).repeat_interleave(2)
+    return lambda ill: Lessons(features, torch.where(patients % 2 == 0, ill, HEALTHY_INDEX), patients)
+
+
+def test_the_fit_sees_what_the_served_ensemble_sees(base, images, taught):
+    fitted = four_classes(site_probabilities(base, evidence_weights(base), taught(0))).mean(0)[::2]
+    np.testing.assert_allclose(fitted, Ensemble(base, "cpu").predict(images).probabilities, atol=2e-3)
+
+
+def test_remembered_slices_give_the_models_own_answers_and_hold_no_picture(base, images):
+    samples = Samples.of((images * 255).round().astype(np.uint8), [0, 3] * 6, range(12))
+    memory = remember(base, samples.subset(slice(8)), samples.subset(slice(8, 9)))
+    checked = Remembered(Bundle(base.manifest, base.networks, memory), "checked")
+    recalled = four_classes(checked.probabilities(evidence_weights(base))).mean(0)
+    np.testing.assert_allclose(recalled, Ensemble(base, "cpu").predict(images[8:9]).probabilities, atol=0.01)
+    assert sum(peaks.numel() for peaks in checked.peaks) < images[0].size / 10
+
+
+def test_a_site_that_contradicts_the_model_teaches_it_and_erases_no_class(base, taught):
+    lessons = taught(1)
+    trial = run_trial(base, lessons, "Medium", lambda: None)
+    assert trial.unseen_loss[-1] < trial.unseen_loss[0]
+    candidate = make_candidate(base, lessons, [trial], "new", Seen())
+    for row in candidate.manifest.evaluation["recall"]:
+        assert row["parent"] - row["candidate"] <= max(1, FORGETTING * row["slices"])
+    assert candidate.manifest.thresholds.healthy >= base.manifest.thresholds.healthy
+
+    checked = Remembered(base, "checked")
+    unrestrained = fit(base, lessons, Restraint(1e-4, 0, 0), lambda _: None)
+    right = [
+        (checked.answers(w) == checked.labels).sum() for w in (unrestrained, evidence_weights(candidate))
+    ]
+    assert right[0] < right[1]
+
+
+def test_other_teaches_it_to_ask_for_review(base, taught):
+    lessons = taught(OTHER_INDEX)
+    other = site_probabilities(base, fit(base, lessons, Restraint(0.004), lambda _: None), lessons).mean(0)[
+        :, -1
+    ]
+    flagged = other > base.manifest.thresholds.other
+    assert flagged[lessons.labels == OTHER_INDEX].float().mean() > 0.7
+    assert not flagged[lessons.labels == HEALTHY_INDEX].any()
+
+
+def test_a_patient_with_many_slices_counts_once_and_lies_in_one_fold():
+    patients = torch.tensor([0] * 6 + [1, 2, 3])
+    lessons = Lessons([], torch.tensor([0] * 7 + [3, 3]), patients)
+    assert lessons.shares[:6].sum() == pytest.approx(lessons.shares[6].item())
+    assert lessons.folds(2).tolist() == [0] * 6 + [1, 0, 1]
