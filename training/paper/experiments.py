@@ -52,7 +52,9 @@ def run_protocol(runs: Runs, compare: Mapping[str, bool], rates: Sequence[float]
     A baseline takes the learning rate that was chosen for the paper's own network.
     """
     validated = _cross_validate(runs, list(compare), rates if len(rates) > 1 else [])
-    chosen = {paper: max(scores, key=scores.__getitem__, default=rates[0]) for paper, scores in validated.items()}
+    chosen = {
+        paper: max(scores, key=scores.__getitem__, default=rates[0]) for paper, scores in validated.items()
+    }
     arms = {name: paper for paper in compare for name in (PUBLISHED[paper] if compare[paper] else [paper])}
     # Seed by seed, so that an interrupted experiment has as many runs of each network.
     answers = runs.answers([Run(name, chosen[arms[name]], seed) for seed in range(seeds) for name in arms])

@@ -51,7 +51,8 @@ class Runs:
         on_run: Callable[[Run, int, int], None] = lambda *_: None,
     ) -> None:
         self.samples, self.splits, self.recipe = samples, splits, recipe
-        self._device, self._jobs, self._on_run = device, jobs, on_run
+        self._device, self._on_run = device, on_run
+        self._pool = _processes(jobs) if jobs > 1 else None
         self._log = folder / RUNS_FILE
         self._data = hashlib.sha256(samples.images.tobytes() + samples.labels.tobytes()).hexdigest()
         folder.mkdir(parents=True, exist_ok=True)
@@ -97,18 +98,13 @@ class Runs:
     def _carry_out(self, runs: list[Run]) -> Iterator[dict[str, list[int]]]:
         work = partial(train_and_answer, self.samples, self._device)
         tasks = [self._recipe(run) for run in runs], [self.splits[run.split] for run in runs]
-        if self._jobs == 1 or not runs:
-            yield from map(work, *tasks)
-            return
-        threads = max(torch.get_num_threads() // self._jobs, 1)
-        # CUDA and OpenMP don't survive a fork.
-        pool = ProcessPoolExecutor(
-            self._jobs, multiprocessing.get_context("spawn"), torch.set_num_threads, (threads,)
-        )
-        try:
-            yield from pool.map(work, *tasks)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        return self._pool.map(work, *tasks) if self._pool else map(work, *tasks)
+
+
+def _processes(count: int) -> ProcessPoolExecutor:
+    """They start when they are first needed, and are spawned because CUDA and OpenMP don't survive a fork."""
+    threads = max(torch.get_num_threads() // count, 1)
+    return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), torch.set_num_threads, (threads,))
 
 
 def train_and_answer(
