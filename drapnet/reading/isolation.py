@@ -23,6 +23,9 @@ from drapnet.reading.spool import Extent, Stored
 MAX_DECODERS = 4
 _START_SECONDS = 120
 
+# glibc would hand a slice's buffers back to the system after each file, and fault them in for the next.
+_KEEP_BUFFERS = {"MALLOC_MMAP_THRESHOLD_": str(4 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(16 * 2**20)}
+
 
 class _Decoder:
     def __init__(self) -> None:
@@ -37,7 +40,7 @@ class _Decoder:
                 # Decoders' warnings quote header values, which are patient details.
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                env=os.environ | single | {"PYTHONPATH": os.pathsep.join(search_path)},
+                env=os.environ | single | _KEEP_BUFFERS | {"PYTHONPATH": os.pathsep.join(search_path)},
             )
         try:
             self._answer(_START_SECONDS)
