@@ -9,13 +9,13 @@ from typing import IO
 
 from drapnet.cases import results, uploads
 from drapnet.cases.pixels import SavedSlices, SliceWriter
+from drapnet.diagnosis.answer import NOTHING_DIAGNOSED
 from drapnet.diagnosis.finding import CaseFinding, Refusal
 from drapnet.reading.reader import read
 from drapnet.reading.scan import Scan, Slice, Source
 from drapnet.schema import SkippedFile
 from drapnet.store import jobs
 from drapnet.store.leases import Lease
-from drapnet.store.site import after_commit
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.uploads import Upload
 from worker import cores, models
@@ -57,21 +57,23 @@ class Work:
             writer.discard()
 
     def commit(self) -> None:
-        problem = None if self._found else uploads.NOTHING_DIAGNOSED
+        problem = None if self._found else NOTHING_DIAGNOSED
         with self.lease.finishing() as db:
             if not uploads.conclude(db, self.upload, self._skipped, problem):
-                for _, saved, _ in self._found:
-                    after_commit(db, self.lease.site.blobs.delete, saved.blob)
                 return
             for scan, saved, finding in self._found:
                 known = self.upload.origin == "dicom" and db.get(Case, saved.case_id) is not None
                 (results.renew_case if known else results.add_case)(db, self.upload, scan, saved, finding)
                 for hook in AFTER_RESULT:
                     resolve_name(hook)(db, saved.case_id)
+            # A commit that seems to fail may have gone through, so from here the pixels must stay.
+            self._found = []
 
     def _discard(self) -> None:
         for writer in self._writers.values():
             writer.discard()
+        for _, saved, _ in self._found:
+            self.lease.site.blobs.delete(saved.blob)
 
 
 def run(lease: Lease) -> None:

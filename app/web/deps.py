@@ -5,7 +5,7 @@ Dependencies that do no I/O are `async`, which spares them a trip to the thread 
 
 import hmac
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Annotated
+from typing import Annotated, TypeVar
 from urllib.parse import urlsplit
 
 from fastapi import Depends, Request
@@ -18,9 +18,11 @@ from drapnet.cases import access
 from drapnet.errors import Forbidden, NotSignedIn
 from drapnet.settings import Settings
 from drapnet.store.blobs import Blobs
-from drapnet.store.site import Site
+from drapnet.store.site import Site, site_of
 from drapnet.store.tables.accounts import Role, User
 from drapnet.store.tables.cases import Case
+
+T = TypeVar("T")
 
 SESSION_COOKIE = "drapnet_session"
 CSRF_HEADER = "X-CSRF-Token"
@@ -54,6 +56,13 @@ BlobsDep = Annotated[Blobs, Depends(_blobs)]
 SessionDep = Annotated[Session, Depends(_session, scope="function")]
 
 
+async def look_up(db: Session, query: Callable[..., T], *arguments: object) -> T:
+    """Run a short read. SQLite answers one at once, which costs less than a trip to the thread pool."""
+    if site_of(db).engine.name == "sqlite":
+        return query(db, *arguments)
+    return await run_in_threadpool(query, db, *arguments)
+
+
 async def same_origin(request: Request) -> None:
     """Refuse a request that another site's page made a browser send."""
     if fetched_from := request.headers.get("sec-fetch-site"):
@@ -77,18 +86,14 @@ def client_address(request: Request) -> str:
 
 async def _visitor(request: Request, db: SessionDep, bearer: _Bearer) -> User | None:
     if bearer:
-        return await run_in_threadpool(tokens.holder, db, bearer.credentials)
+        return await look_up(db, tokens.holder, bearer.credentials)
     secret = request.cookies.get(SESSION_COOKIE)
-    user = await run_in_threadpool(sessions.holder, db, secret) if secret else None
+    user = await look_up(db, sessions.holder, secret) if secret else None
     if user and request.method not in SAFE_METHODS:
         sent = request.headers.get(CSRF_HEADER, "")
         if not hmac.compare_digest(sent.encode(), csrf_token(request).encode()):
             raise Forbidden(f"The {CSRF_HEADER} header is missing or stale. Reload the page and try again.")
     return user
-
-
-VisitorDep = Annotated[User | None, Depends(_visitor)]
-"""Whoever is signed in, or None."""
 
 
 async def _user(request: Request, db: SessionDep, bearer: _Bearer) -> User:
@@ -117,8 +122,8 @@ MonitorDep = Annotated[User, Depends(_one_of("admin", "service"))]
 AdminDep = Annotated[User, Depends(_one_of("admin"))]
 
 
-def _case(case_id: str, user: UserDep, db: SessionDep) -> Case:
-    return access.case_for(db, user, case_id)
+async def _case(case_id: str, user: UserDep, db: SessionDep) -> Case:
+    return await look_up(db, access.case_for, user, case_id)
 
 
 CaseDep = Annotated[Case, Depends(_case)]

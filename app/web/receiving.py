@@ -10,6 +10,7 @@ from python_multipart import MultipartParser
 from python_multipart.multipart import parse_options_header
 from sqlalchemy.orm import Session
 
+from app.web.deps import look_up
 from drapnet.cases import intake
 from drapnet.errors import Refused, TooLarge
 from drapnet.reading.limits import MAX_FILES, MEGABYTE
@@ -115,7 +116,7 @@ async def receive_upload(request: Request, db: Session, owner: User, key: str | 
     declared = int(request.headers.get("content-length", 0))
     intake.check_size(declared - MAX_FILES * PART_ALLOWANCE)
 
-    def admit() -> None:
+    def admit(db: Session) -> None:
         with db:
             if not intake.with_key(db, owner.id, key):
                 intake.check_queue(db)
@@ -129,7 +130,7 @@ async def receive_upload(request: Request, db: Session, owner: User, key: str | 
         intake.check_disk(site)
         form.feed(chunks)
 
-    await run_in_threadpool(admit)
+    await look_up(db, admit)
     with intake.Parcel(site) as parcel:
         form = Form(request.headers.get("content-type", ""), parcel, fingerprinted=bool(key))
         chunks, held = [], 0

@@ -11,6 +11,7 @@ import uvicorn
 
 from app.web.app import create_app
 from drapnet.errors import Refused
+from drapnet.store import jobs
 from drapnet.store.site import Site
 
 FINISH_SECONDS = 8
@@ -46,6 +47,8 @@ class Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
+        # The first ring loads Celery, which the first upload should not wait for.
+        self._app.state.site.doorbell.ring(jobs.SLICES)
         gc.freeze()
         print(self._greeting, flush=True)
 

@@ -14,7 +14,6 @@ from drapnet.store.tables.base import id_time, now, table_of
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.uploads import Upload, UploadFile
 
-NOTHING_DIAGNOSED = "No file could be diagnosed. `skipped` gives the reason for each."
 ABANDONED_AFTER = timedelta(days=1)
 
 _FILES = (

@@ -1,6 +1,8 @@
 """One installation's settings, database, files and queue, as a process holds them."""
 
 import logging
+import stat
+from pathlib import Path
 
 from sqlalchemy import event
 from sqlalchemy.orm import Session, sessionmaker
@@ -21,16 +23,8 @@ class Site:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        try:
-            settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if settings.data_dir.stat().st_mode & 0o077:
-                settings.data_dir.chmod(0o700)
-            settings.run_dir.mkdir(mode=0o700, exist_ok=True)
-        except OSError as error:
-            raise Refused(
-                f"The data folder {settings.data_dir} can't be used: {error.strerror}. "
-                "Set DRAPNET_DATA_DIR to a folder of your own."
-            ) from None
+        _make_private(settings.data_dir)
+        settings.run_dir.mkdir(mode=0o700, exist_ok=True)
         self.engine = open_engine(settings)
         self.blobs = open_blobs(settings)
         self.doorbell = Doorbell(settings)
@@ -40,6 +34,18 @@ class Site:
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def _make_private(folder: Path) -> None:
+    advice = "Set DRAPNET_DATA_DIR to a folder of your own."
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if folder.stat().st_mode & stat.S_ISVTX:
+            raise Refused(f"{folder} is shared between users, so it can't be made private. {advice}")
+        if folder.stat().st_mode & 0o077:
+            folder.chmod(0o700)
+    except OSError as error:
+        raise Refused(f"The data folder {folder} can't be used: {error.strerror}. {advice}") from None
 
 
 def _run_callbacks(db: Session) -> None:

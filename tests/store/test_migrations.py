@@ -71,3 +71,10 @@ def test_the_data_folder_is_private_even_if_it_was_not(settings):
     settings.data_dir.chmod(0o755)
     Site(settings)
     assert settings.data_dir.stat().st_mode & 0o777 == 0o700
+
+
+def test_a_folder_that_all_users_share_is_refused_and_left_as_it_is(settings):
+    settings.data_dir.chmod(0o1777)
+    with pytest.raises(Refused, match="shared"):
+        Site(settings)
+    assert settings.data_dir.stat().st_mode & 0o777 == 0o777

@@ -1,4 +1,5 @@
 import io
+import json
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,17 +9,16 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 from sqlalchemy import func, select
 
+from app.cli.main import main
 from app.web.receiving import Form
 from drapnet.cases import intake
-from drapnet.diagnosis.answer import case_answer
 from drapnet.labels import NOTICE
 from drapnet.phantom.files import dicom_bytes, png_bytes, scan_files
-from drapnet.reading.reader import read
-from drapnet.reading.sources import source_of
 from drapnet.store import jobs, leases
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.jobs import Job
 from drapnet.store.tables.results import Result
+from worker import runner
 
 SLICE = dicom_bytes("COVID-19", size=256)
 
@@ -34,24 +34,38 @@ def stored(site):
 
 
 @pytest.mark.both_databases
-def test_an_upload_is_accepted_then_answered_as_the_diagnoser_answers(client, work, site):
-    from worker import models
-
+def test_an_upload_is_accepted_then_answered_as_the_command_answers(client, work, site, tmp_path, capsys):
+    files = {"é 1.dcm": SLICE, "notes.txt": b"not an image"}
     ris = client("service")
-    accepted = send(ris, ("é 1.dcm", SLICE), ("notes.txt", b"not an image"), reference="order 7")
+    accepted = send(ris, *files.items(), reference="order 7")
     assert (accepted.status_code, accepted.json()["status"]) == (202, "queued")
     work()
     body = ris.get(accepted.headers["Location"]).json()
     assert (body["status"], body["reference"], body["notice"]) == ("done", "order 7", NOTICE)
-    assert [file["file"] for file in body["skipped"]] == ["notes.txt"]
-    [case], [scan] = body["cases"], read([source_of("é 1.dcm", SLICE)]).scans
-    finding = models.serving(site).diagnose(scan)
-    expected = case_answer(finding, case["id"], scan.details.study_uid, scan.details.series_uid).model_dump()
+    assert stored(site) == []
+
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    with pytest.raises(SystemExit):
+        main(["predict", "--json", *(str(tmp_path / name) for name in files)])
+    printed = json.loads(capsys.readouterr().out)
+    assert (body.keys(), body["skipped"]) == (printed.keys(), printed["skipped"])
+    [case] = body["cases"]
     for url in ("image_url", "heatmap_url", "overlay_url"):
         assert ris.get(case["slices"][0][url]).headers["content-type"] == "image/png"
         case["slices"][0][url] = None
-    assert case == expected
-    assert stored(site) == []
+    assert case == printed["cases"][0] | {"id": case["id"]}
+
+
+def test_a_reading_that_loses_its_lease_leaves_no_case_and_no_pixels(client, work, site, db, monkeypatch):
+    work()
+    send(client("service"))
+    [lease] = leases.claim(site, jobs.SLICES)
+    monkeypatch.setattr(leases, "PROGRESS_SECONDS", 3600)
+    jobs.cancel(db, lease.id)
+    db.commit()
+    runner.run([lease])
+    assert (db.scalar(select(Case)), list(site.blobs.keys("cases"))) == (None, [])
 
 
 def test_an_upload_with_nothing_to_diagnose_is_422_with_the_reasons(client, work, site):

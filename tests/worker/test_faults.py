@@ -3,6 +3,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import select, update
@@ -15,7 +16,7 @@ from drapnet.store.site import Site
 from drapnet.store.tables.jobs import Job
 from drapnet.store.tables.uploads import Upload
 from tests.servers import Redis, running, wait_until
-from worker import children, runner, sweep, tasks
+from worker import apart, children, runner, sweep, tasks
 from worker.lane import Lane
 
 
@@ -122,6 +123,17 @@ def test_a_bad_job_does_not_fail_its_batch(site, add_job, job):
     ids = [add_job(task, together=raising(KeyError())) for _ in range(3)]
     runner.run(runner.claim(site, jobs.SLICES))
     assert [job(job_id).state for job_id in ids] == ["done", "failed", "done"]
+
+
+def test_a_hung_job_is_marked_as_a_suspect_and_ends_its_worker(site, add_job, job, monkeypatch):
+    killed = threading.Event()
+    monkeypatch.setattr(sweep, "os", SimpleNamespace(getpid=lambda: 0, kill=lambda *_: killed.set()))
+    monkeypatch.setattr(apart, "run_apart", lambda lease: lease.finish("It hung again."))
+    site.settings.stall_seconds = 0.01
+    hung = add_job(lambda lease: killed.wait(60), jobs.SCANS)
+    with working(site):
+        wait_until(lambda: job(hung).state == "failed", "the second try")
+    assert killed.is_set() and job(hung).setbacks == runner.SUSPECT_AFTER
 
 
 def make_suspects(db):

@@ -7,7 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
-from app.web.deps import CaseDep, SessionDep, StaffDep, UserDep
+from app.web.deps import CaseDep, SessionDep, StaffDep, UserDep, look_up
 from app.web.errors import Problem
 from app.web.receiving import receive_upload
 from app.web.waiting import Seconds, Waiter, WaiterDep
@@ -95,7 +95,7 @@ def my_uploads(user: UserDep, db: SessionDep) -> list[UploadLine]:
 async def get_upload(
     upload_id: str, user: UserDep, db: SessionDep, waiter: WaiterDep, wait: Seconds = 0
 ) -> UploadAnswer:
-    upload = await run_in_threadpool(access.upload_for, db, user, upload_id)
+    upload = await look_up(db, access.upload_for, user, upload_id)
     return await _awaited(waiter, db, user, upload, wait)
 
 
