@@ -30,7 +30,7 @@ PROBLEMS: dict[int | str, dict[str, object]] = {
 }
 
 
-def _answer(request: Request, status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
+def answer(request: Request, status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
     if wants_page(request):
         return error_page(request, status, detail, headers)
     return JSONResponse({"detail": detail}, status, headers)
@@ -42,17 +42,17 @@ async def _refused(request: Request, error: Refused) -> Response:
         headers["Retry-After"] = str(error.retry_after)
     if isinstance(error, NotSignedIn):
         headers["WWW-Authenticate"] = "Bearer"
-    return _answer(request, error.status, str(error), headers)
+    return answer(request, error.status, str(error), headers)
 
 
 async def _http(request: Request, error: HTTPException) -> Response:
-    return _answer(request, error.status_code, error.detail, dict(error.headers or {}))
+    return answer(request, error.status_code, error.detail, dict(error.headers or {}))
 
 
 async def _invalid(request: Request, error: RequestValidationError) -> Response:
     """FastAPI's own answer would echo the input, which may be a password."""
     faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5]]
-    return _answer(request, 422, "; ".join(faults).encode(errors="replace").decode())
+    return answer(request, 422, "; ".join(faults).encode(errors="replace").decode())
 
 
 async def _database_away(request: Request, error: Exception) -> Response:
@@ -69,7 +69,7 @@ async def _storage_away(request: Request, error: OSError) -> Response:
 
 
 async def _sender_left(request: Request, error: ClientDisconnect) -> Response:
-    return _answer(request, 400, "The connection closed before the request ended. Send it again.")
+    return answer(request, 400, "The connection closed before the request ended. Send it again.")
 
 
 def handle_errors(app: FastAPI) -> None:
