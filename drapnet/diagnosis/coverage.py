@@ -17,6 +17,8 @@ STRAY_MM = 20.0
 """Something that looks like lung for less than this, and this far from the lungs, is gas or a sinus."""
 CUT_SHARE = 0.35
 """Lungs taper at both ends, so a first or last slice with this share of the widest lung cuts them short."""
+ABRUPT_SHARE = 0.6
+"""Lungs that end at this share in mid-scan go on in slices that the gate could not read."""
 TIP_SHARE = 0.25
 """Under this share, the tips of the lungs blend with the ribs above and the diaphragm below."""
 FEWEST_PICTURES = 20
@@ -64,7 +66,8 @@ def coverage(positions: Sequence[float | None], areas: Sequence[float | None], l
     tips[body[0] : body[-1] + 1] = False
 
     at_top, at_bottom = lung[0] == 0, lung[-1] == count - 1
-    partial = (at_top and share[0] > CUT_SHARE) or (at_bottom and share[-1] > CUT_SHARE)
+    ends = (at_top, share[0]), (at_bottom, share[-1])
+    partial = any(end > (CUT_SHARE if outermost else ABRUPT_SHARE) for outermost, end in ends)
     length = widths[lung].sum()
     if placed:
         # The stretch ends a slice beyond the lungs' body, since a gap there could hide the rest of them.

@@ -56,6 +56,11 @@ def test_slices_in_the_lungs_that_the_gate_refused_count_as_missing():
     assert coverage(positions, areas).missing
 
 
+def test_lungs_that_end_abruptly_in_mid_scan_are_partial():
+    positions, areas = scan()
+    assert coverage(positions, areas[:80] + [None] * 70).partial
+
+
 def test_slices_at_one_position_share_its_width():
     assert coverage([4.0, 2.0, 2.0, 0.0], [1, 1, 1, 1]).widths.tolist() == [2, 1, 1, 2]
 

@@ -70,7 +70,7 @@ def with_gas(rng: Generator, hounsfield: Picture) -> Picture:
     gas = np.zeros(hounsfield.shape, np.float32)
     size = rng.uniform(0.015, 0.075)
     for at in rng.choice(front, rng.integers(0, 11)):
-        x, y = columns[at] / gas.shape[1], rows[at] / gas.shape[0]
+        y, x = np.divide((rows[at], columns[at]), gas.shape)
         oval(gas, x, y, size * rng.uniform(0.3, 2.4), size * rng.uniform(0.3, 1), 1, rng.normal(0, 30))
     if rng.random() < 0.5:
         gas *= np.abs(field(rng, rng.uniform(8, 16), gas.shape)) > 0.13  # The walls between loops.
