@@ -20,8 +20,8 @@ from drapnet.imaging.preprocess import prepare
 from drapnet.labels import DISEASES
 from drapnet.model.bundle import Bundle
 from drapnet.model.ensemble import calibrated, four_classes
-from drapnet.model.gradcam import OnePass, heat_levels
-from drapnet.model.grid import network_resampling, to_heat_grid
+from drapnet.model.gradcam import OnePass, heat_levels, on_heat_grid
+from drapnet.model.grid import network_resampling
 from drapnet.model.networks import Network
 
 
@@ -91,9 +91,9 @@ class PlainEnsemble:
 def _grad_cam(one: OnePass, batch: Tensor, targets: list[ClassifierOutputTarget]) -> Tensor:
     with UnscaledGradCAM(one, [one.network.blocks[-1]]) as library:
         library(batch, targets)
-    cam = torch.from_numpy(library.unscaled).relu()
+    cam = torch.from_numpy(library.unscaled)
     # The library averages gradients over the cells, where the product sums them.
-    return to_heat_grid(cam * cam[0].numel(), network_resampling(one.network, one.regions).cpu())
+    return on_heat_grid(cam * cam[0].numel(), network_resampling(one.network, one.regions).cpu())
 
 
 def _mean(tensors: list[Tensor]) -> Tensor:

@@ -7,16 +7,19 @@ from scipy.optimize import minimize
 from torch import Tensor
 
 from drapnet.model.bundle import Bundle
+from drapnet.model.doubt import doubts
 from drapnet.model.ensemble import Ensemble, Prediction, calibrated
 from drapnet.model.heads import HEALTHY_INDEX
 from drapnet.model.manifest import Calibration, Thresholds
 from drapnet.model.networks import Network
 from training.samples import Samples
 
-UNFLAGGED_ERRORS = 0.015
+UNFLAGGED_ERRORS = 0.02
 """The share of answers given without review that may be wrong, on the validation patients."""
 MISSED = 0.005
 """The share of ill validation slices that may be a plain HC."""
+STIFFNESS = np.array([3, 3, 10, 10, 10, 0.5, 10])
+"""How firmly the two log temperatures and five biases are held at zero, against a small validation set."""
 
 
 @torch.no_grad()
@@ -33,49 +36,52 @@ def learn_familiar(network: Network, samples: Samples) -> None:
     network.feature_whitening.copy_(whitening / spread.clamp(min=1e-6))
 
 
-def fit_calibration(logits: list[Tensor], labels: NDArray[np.int64]) -> Calibration:
+def fit_calibration(logits: list[Tensor], labels: NDArray[np.int64], caution: float) -> Calibration:
     """The temperature and biases under which the members' mean probability best explains the labels.
 
-    Rare classes count for more than their share, since the data's mix of diseases is no site's.
+    Rare classes count for more than their share, since the data's mix of diseases is no site's. Ill
+    slices count `caution` times more.
     """
-    weights = torch.from_numpy(np.bincount(labels)[labels] ** -0.5)
+    weights = torch.from_numpy(
+        np.bincount(labels)[labels] ** -0.5 * np.where(labels == HEALTHY_INDEX, 1, caution)
+    )
 
     def of(values: NDArray[np.float64]) -> Calibration:
-        return Calibration.model_validate({"temperature": np.exp(values[0]), "bias": values[1:].tolist()})
+        among, healthy = np.exp(values[:2]).tolist()
+        return Calibration(temperature=among, healthy_temperature=healthy, bias=tuple(values[2:].tolist()))
 
     def cost(values: NDArray[np.float64]) -> float:
         mean = torch.stack([calibrated(member.double(), of(values)).mean(1) for member in logits]).mean(0)
         surprise = -(mean[np.arange(len(labels)), labels] + 1e-6).log()
-        prior = (5 * values[0] ** 2 + 10 * np.square(values[1:]).sum()) / len(labels)
+        prior = (STIFFNESS * np.square(values)).sum() / len(labels)
         return float((surprise * weights).sum() / weights.sum() + prior)
 
-    return of(minimize(cost, np.zeros(6), bounds=[(-2, 2)] * 6).x.round(4))
+    return of(minimize(cost, np.zeros(7), bounds=[(-3, 3)] * 7).x)
 
 
 def fit_thresholds(prediction: Prediction, labels: NDArray[np.int64]) -> Thresholds:
     """The loosest thresholds that keep validation errors within bounds, and never below the defaults."""
     floor = Thresholds()
-    confidence = prediction.probabilities[np.arange(len(labels)), prediction.labels]
-    wrong, known = prediction.labels != labels, labels <= HEALTHY_INDEX
-    bar = floor.confidence
-    while (
-        bar < 0.95 and (sure := known & (confidence >= bar)).any() and wrong[sure].mean() > UNFLAGGED_ERRORS
-    ):
-        bar += 0.01
     ill = prediction.probabilities[labels != HEALTHY_INDEX, HEALTHY_INDEX]
     healthy = np.quantile(ill, 1 - MISSED, method="higher") + 0.001 if ill.size else 1.0
-    return Thresholds(
-        confidence=round(bar, 2),
-        healthy=round(float(np.clip(healthy, max(bar, floor.healthy), 0.99)), 3),
+    found = Thresholds(
+        healthy=round(float(np.clip(healthy, floor.healthy, 0.99)), 3),
         novelty=round(1.25 * float(np.quantile(prediction.novelty, 0.99)), 3),
     )
+    known = np.flatnonzero(labels <= HEALTHY_INDEX)
+    while found.confidence < 0.99:
+        plain = [index for index in known if not doubts(prediction, index, found)]
+        if (prediction.labels[plain] != labels[plain]).sum() <= UNFLAGGED_ERRORS * len(plain):
+            break
+        found.confidence = round(found.confidence + 0.01, 2)
+    return found
 
 
-def calibrate(bundle: Bundle, validation: Samples, device: torch.device) -> Prediction:
+def calibrate(bundle: Bundle, validation: Samples, caution: float, device: torch.device) -> Prediction:
     """Set the bundle's calibration and thresholds, and return its answers on the validation slices."""
     ensemble = Ensemble(bundle, device)
     logits, cam, novelty = ensemble.measure(validation.inputs())
-    bundle.manifest.calibration = fit_calibration(logits, validation.labels)
+    bundle.manifest.calibration = fit_calibration(logits, validation.labels, caution)
     prediction = ensemble.combine(logits, cam, novelty)
     bundle.manifest.thresholds = fit_thresholds(prediction, validation.labels)
     return prediction

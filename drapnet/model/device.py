@@ -1,6 +1,9 @@
-"""Choosing where the networks run."""
+"""Choosing where the networks run, and keeping a GPU busy."""
+
+from collections.abc import Callable
 
 import torch
+from torch import Tensor
 
 from drapnet.errors import Refused
 
@@ -25,3 +28,25 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
             "Check the NVIDIA driver, or set DRAPNET_DEVICE=cpu."
         )
     return device
+
+
+class Replay:
+    """A function of a batch, recorded once as a CUDA graph.
+
+    The networks are so small that a GPU would otherwise wait for Python. Every call fills the same batch, so
+    a slice meets the same kernels, and gets the same answer, however many others come with it.
+    """
+
+    def __init__(self, function: Callable[[Tensor], list[Tensor]], batch: Tensor) -> None:
+        self._batch, self._graph = batch, torch.cuda.CUDAGraph()
+        with torch.no_grad(), torch.cuda.device(batch.device):
+            torch.cuda.synchronize()
+            with torch.cuda.stream(torch.cuda.Stream()):
+                function(batch)
+            with torch.cuda.graph(self._graph):
+                self._outputs = function(batch)
+
+    def __call__(self, inputs: Tensor) -> list[Tensor]:
+        self._batch[: len(inputs)] = inputs
+        self._graph.replay()
+        return [output[: len(inputs)].clone() for output in self._outputs]

@@ -10,14 +10,13 @@ Doubt = Literal["low_confidence", "possible_lesion", "members_disagree", "other_
 
 
 def doubts(prediction: Prediction, index: int, thresholds: Thresholds) -> list[Doubt]:
-    """HC is held to a higher bar than a disease, since a missed disease is the worse mistake."""
+    """HC has a bar of its own, set by how many ill slices may pass it."""
     label = prediction.labels[index]
     confidence = prediction.probabilities[index, label]
     agreement = (prediction.members[index].argmax(-1) == label).mean()
     found: dict[Doubt, bool] = {
-        "low_confidence": confidence < thresholds.confidence,
-        "possible_lesion": label == HEALTHY_INDEX
-        and thresholds.confidence <= confidence < thresholds.healthy,
+        "low_confidence": label != HEALTHY_INDEX and confidence < thresholds.confidence,
+        "possible_lesion": label == HEALTHY_INDEX and confidence < thresholds.healthy,
         "members_disagree": agreement < thresholds.agreement,
         "other_disease": prediction.other[index] > thresholds.other,
         "unfamiliar": prediction.novelty[index] > thresholds.novelty,

@@ -1,5 +1,6 @@
 """The members' joint answer on preprocessed slices, with its heat."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,16 +11,16 @@ from torch.nn import functional
 
 from drapnet.labels import LABELS
 from drapnet.model.bundle import Bundle
-from drapnet.model.device import choose_device
-from drapnet.model.gradcam import grad_cam, heat_levels
-from drapnet.model.grid import network_resampling, to_heat_grid
-from drapnet.model.heads import HEALTHY_INDEX, OTHER_INDEX
+from drapnet.model.device import Replay, choose_device
+from drapnet.model.gradcam import grad_cam, heat_levels, on_heat_grid
+from drapnet.model.grid import network_resampling
+from drapnet.model.heads import CLASSES, HEALTHY_INDEX, OTHER_INDEX
 from drapnet.model.manifest import Calibration
 from drapnet.model.networks import fold_batch_norms
 
 CPU_BATCH = 4
 """More slices at once than this overflow the processor's cache, and run slower."""
-GPU_BATCH = 256
+GPU_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,12 @@ class Prediction:
 
 def calibrated(logits: Tensor, calibration: Calibration) -> Tensor:
     """(..., 5) logits as probabilities of LABELS and other."""
-    return (logits / calibration.temperature + logits.new_tensor(calibration.bias)).softmax(-1)
+    diseases = [index for index in range(CLASSES) if index != HEALTHY_INDEX]
+    bias = logits.new_tensor(calibration.bias)
+    odds = logits[..., HEALTHY_INDEX, None] - logits[..., diseases].logsumexp(-1, keepdim=True)
+    odds = odds / calibration.healthy_temperature + bias[HEALTHY_INDEX]
+    ill = (logits[..., diseases] / calibration.temperature + bias[diseases]).softmax(-1) * (-odds).sigmoid()
+    return torch.cat([ill[..., :HEALTHY_INDEX], odds.sigmoid(), ill[..., HEALTHY_INDEX:]], dim=-1)
 
 
 def four_classes(probabilities: Tensor) -> Tensor:
@@ -70,23 +76,31 @@ class Ensemble:
             [network_resampling(network, regions) for regions in passes]
             for network, passes in zip(self._networks, self._passes, strict=True)
         ]
+        self._run: Callable[[Tensor], list[Tensor]] = self._measure
+        self._batch, self._precision = CPU_BATCH, torch.float32
+        # A dense head's Grad-CAM needs a backward pass, which stays in full precision and out of graphs.
+        if self.device.type == "cuda" and all(member.head == "evidence" for member in self.manifest.members):
+            self._batch, self._precision = GPU_BATCH, torch.float16
+            for network in self._networks:
+                network.blocks.half()
+            size = self.manifest.preprocessing.size
+            self._run = Replay(self._measure, torch.zeros(GPU_BATCH, size, size, device=self.device))
 
     @torch.inference_mode()
     def measure(self, images: NDArray[np.float32]) -> tuple[list[Tensor], Tensor, Tensor]:
         """Each member's raw (N, passes, 5) logits, the mean Grad-CAM and the novelty, on the CPU."""
-        batch = GPU_BATCH if self.device.type == "cuda" else CPU_BATCH
-        parts = [self._measure(part.to(self.device)) for part in torch.from_numpy(images).split(batch)]
+        parts = [self._run(part.to(self.device)) for part in torch.from_numpy(images).split(self._batch)]
         *logits, cam, novelty = (torch.cat(pieces).cpu() for pieces in zip(*parts, strict=True))
         return logits, cam, novelty
 
     def _measure(self, images: Tensor) -> list[Tensor]:
-        images = images[..., None].permute(0, 3, 1, 2)  # One channel, with channels-last strides.
+        images = images.to(self._precision)[..., None].permute(0, 3, 1, 2)  # Channels-last strides.
         logits, cams, novelty = [], [], []
         for network, passes, weights in zip(self._networks, self._passes, self._resampling, strict=True):
             results = network.run(images, passes)
             logits.append(torch.stack([result.logits for result in results], dim=1))
             for result, weight in zip(results, weights, strict=True):
-                cams.append(to_heat_grid(grad_cam(network, result), weight / len(results) ** 0.5))
+                cams.append(on_heat_grid(grad_cam(network, result), weight) / len(results))
             novelty.append(network.novelty(results[0].features))
         return [*logits, torch.stack(cams).sum(0) / len(logits), torch.stack(novelty).mean(0)]
 

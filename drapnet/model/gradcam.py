@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from drapnet.labels import DISEASES
 from drapnet.model.bundle import Bundle
-from drapnet.model.grid import network_resampling, to_heat_grid
+from drapnet.model.grid import HEAT_GRID, network_resampling, to_heat_grid
 from drapnet.model.heads import RESTING_EVIDENCE, EvidenceHead
 from drapnet.model.networks import Network, Pass, Regions
 
@@ -21,11 +21,14 @@ HEAT_SCALE = 7.0
 
 
 def grad_cam(network: Network, result: Pass) -> Tensor:
-    """(batch, 3 diseases, cells, cells) Grad-CAM times the number of cells, so that grids share a scale."""
+    """(batch, 3 diseases, cells, cells) Grad-CAM before its ReLU, times the number of cells.
+
+    That factor puts grids of any size on one scale.
+    """
     if isinstance(network.head, EvidenceHead):
         # Pooling and the mean of the top positions each pass on a gradient that sums to one. So a channel's
         # summed gradient is its weight in the dense layer, and no backward pass is needed.
-        return (network.head.evidence(result.features)[:, : len(DISEASES)] - RESTING_EVIDENCE).relu()
+        return network.head.evidence(result.features)[:, : len(DISEASES)] - RESTING_EVIDENCE
     with torch.inference_mode(False), torch.enable_grad():
         features = result.features.clone().requires_grad_()
         regions = [block.clone() for block in result.regions]
@@ -34,7 +37,18 @@ def grad_cam(network: Network, result: Pass) -> Tensor:
             torch.autograd.grad(logit, features, retain_graph=True)[0] for logit in logits[: len(DISEASES)]
         ]
     weights = torch.stack(gradients, dim=1).sum((3, 4))
-    return torch.einsum("bdk,bkyx->bdyx", weights, result.features).float().relu()
+    return torch.einsum("bdk,bkyx->bdyx", weights, result.features).float()
+
+
+def on_heat_grid(cam: Tensor, weights: Tensor) -> Tensor:
+    """Resample a member's map, and only then apply Grad-CAM's ReLU.
+
+    How far a cell's neighbours lie below zero tells where in the cell a small lesion is. The outermost heat
+    is faded, since beyond the last cell's centre it only repeats that cell.
+    """
+    steps = torch.arange(HEAT_GRID, device=cam.device)
+    fade = ((torch.minimum(steps, steps.flip(0)) + 1) * 0.45).clamp(max=1)
+    return to_heat_grid(cam, weights * fade[:, None]).relu()
 
 
 def heat_levels(cam: Tensor) -> Tensor:
@@ -42,7 +56,7 @@ def heat_levels(cam: Tensor) -> Tensor:
 
     The curve rises slowly and never clips, so that the faintest and the densest lesion both keep their peak.
     """
-    return (-255 * torch.expm1(-((cam.relu() / HEAT_SCALE) ** 2.5))).round().to(torch.uint8)
+    return (-255 * torch.expm1(-((cam / HEAT_SCALE) ** 2.5))).round().to(torch.uint8)
 
 
 class OnePass(nn.Module):
@@ -79,13 +93,15 @@ def library_heat(bundle: Bundle, image: NDArray[np.float32], method: LibraryMeth
                 library(images, targets)
                 hooks = library.activations_and_grads
                 activations, gradients = hooks.activations[0].numpy(), hooks.gradients[0].numpy()
-                cam = library.get_cam_image(images, network.blocks[-1], targets, activations, gradients)
-            shape = to_heat_grid(torch.from_numpy(cam).relu(), weights)
+                cam = library.get_cam_image(
+                    images, network.blocks[-1], targets, activations, gradients, False
+                )
+            shape = on_heat_grid(torch.from_numpy(cam), weights)
             shapes.append(shape / _peaks(shape) / len(passes))
             with torch.no_grad():
                 own = grad_cam(network, network.run(images[:1], [regions])[0])[0]
-            references.append(to_heat_grid(own, weights) / len(passes))
-    shape = torch.stack(shapes).sum(0).relu()
+            references.append(on_heat_grid(own, weights) / len(passes))
+    shape = torch.stack(shapes).sum(0)
     reference = heat_levels(torch.stack(references).sum(0) / len(bundle.networks)).float()
     return (shape / _peaks(shape) * _peaks(reference)).round().to(torch.uint8).numpy()
 

@@ -55,18 +55,25 @@ class Member(_Part):
 
 
 class Calibration(_Part):
-    """Each member's logits become `logits / temperature + bias`, in the order of LABELS and then other."""
+    """Whether a slice is ill, and which disease it shows, are calibrated apart: logits / temperature + bias.
+
+    The networks tend to be too shy about the first and too sure about the second.
+    """
 
     temperature: float = Field(1.0, gt=0)
+    """Among the diseases."""
+    healthy_temperature: float = Field(1.0, gt=0)
+    """For HC against all diseases together."""
     bias: tuple[float, float, float, float, float] = (0, 0, 0, 0, 0)
+    """In the order of LABELS, and then other."""
 
 
 class Thresholds(_Part):
     """Past these, a slice needs review."""
 
     confidence: float = 0.7
-    """The least probability of the label."""
-    healthy: float = 0.85
+    """The least probability of a disease that is given as the label."""
+    healthy: float = 0.93
     """The least probability of HC for an HC."""
     agreement: float = 0.75
     """The least share of members that give the label."""

@@ -69,6 +69,7 @@ def test_an_unknown_disease_never_adds_to_healthy():
     [
         ([[0.9, 0.1, 0, 0]] * 3, 0, 1, []),
         ([[0.6, 0.4, 0, 0]] * 3, 0, 1, ["low_confidence"]),
+        ([[0.4, 0, 0, 0.6]] * 3, 0, 1, ["possible_lesion"]),
         ([[0.8, 0, 0, 0.2]] * 3, 0, 1, []),
         ([[0.2, 0, 0, 0.8]] * 3, 0, 1, ["possible_lesion"]),
         ([[1, 0, 0, 0], [1, 0, 0, 0], [0.4, 0.6, 0, 0]], 0, 1, ["members_disagree"]),

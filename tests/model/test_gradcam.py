@@ -22,7 +22,7 @@ def unscaled_library_map(network, regions, inputs, disease):
         library(inputs, targets)
         hooks = library.activations_and_grads
         activations, gradients = hooks.activations[0].numpy(), hooks.gradients[0].numpy()
-        return library.get_cam_image(inputs, network.blocks[-1], targets, activations, gradients).clip(0)
+        return library.get_cam_image(inputs, network.blocks[-1], targets, activations, gradients)
 
 
 def test_grad_cam_equals_the_librarys_map_before_it_rescales(shipped, images):
@@ -33,10 +33,10 @@ def test_grad_cam_equals_the_librarys_map_before_it_rescales(shipped, images):
         regions = network.served_regions()[0]
         with torch.inference_mode():
             own = grad_cam(network, network.run(inputs, [regions])[0]).numpy()
-        assert own.max() > 0
+        assert np.abs(own).max() > 0
         for disease in range(3):
             library = unscaled_library_map(network, regions, inputs, disease) * own[0, 0].size
-            np.testing.assert_allclose(own[:, disease], library, atol=1e-4 * own.max())
+            np.testing.assert_allclose(own[:, disease], library, atol=1e-4 * np.abs(own).max())
 
 
 def test_uneven_fractional_cells_are_put_back_where_they_came_from():
