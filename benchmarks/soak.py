@@ -23,6 +23,7 @@ from sqlalchemy import func, select
 from benchmarks.soak_sites import FORMS, Target
 from drapnet.labels import LABELS
 from drapnet.phantom.files import dicom_bytes, png_bytes, scan_files
+from drapnet.reading.isolation import MAX_DECODERS
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.results import Result
 from drapnet.store.tables.uploads import Upload
@@ -167,8 +168,8 @@ def _client(target: Target, role: str, name: str) -> httpx.Client:
     return httpx.Client(base_url=target.api.url, headers=headers, timeout=180, trust_env=False)
 
 
-def memory_over(target: Target, requests: int) -> list[float]:
-    """The site's resident MB after each fifth of the requests. One in ten is an upload."""
+def memory_over(target: Target, requests: int) -> list[dict[int, float]]:
+    """Each process's resident MB after each fifth of the requests. One request in ten is an upload."""
     inputs = make_inputs()
     reader, admin = _client(target, "senior", "memory"), _client(target, "admin", "admin")
 
@@ -185,12 +186,23 @@ def memory_over(target: Target, requests: int) -> list[float]:
         admin.get("/metrics").raise_for_status()
         reader.get(f"/no-such-page-{number}")
 
-    megabytes = []
+    samples = []
     with ThreadPoolExecutor(8) as pool:
         for fifth in range(5):
             list(pool.map(ten_requests, range(requests * fifth // 50, requests * (fifth + 1) // 50)))
-            megabytes.append(sum(process.memory_info().rss for process in target.processes()) / 2**20)
-    return megabytes
+            samples.append({process.pid: process.memory_info().rss / 2**20 for process in target.processes()})
+    return samples
+
+
+def _report_memory(target: Target, requests: int) -> list[str]:
+    """A worker starts decoders as it needs them, up to a limit, so later ones are counted apart."""
+    samples = memory_over(target, requests)
+    megabytes = [sum(sample[pid] for pid in samples[0]) for sample in samples]
+    later = samples[-1].keys() - samples[0].keys()
+    print("  memory, MB    ", *map(round, megabytes), f"over {requests} requests")
+    print(f"  started later  {len(later)} processes, {sum(samples[-1][pid] for pid in later):.0f} MB")
+    flat = megabytes[-1] <= megabytes[0] * FLAT and len(later) < MAX_DECODERS * len(target.programs)
+    return [] if flat else ["Memory grew after the first fifth of the requests"]
 
 
 def _report(form: str, options: argparse.Namespace) -> list[str]:
@@ -204,10 +216,7 @@ def _report(form: str, options: argparse.Namespace) -> list[str]:
             print(f"  acknowledged   {outcome.acknowledged} uploads and {outcome.votes} votes")
             print(f"  retried        {outcome.retries} requests")
         if options.requests:
-            megabytes = memory_over(target, options.requests)
-            print("  memory, MB    ", *map(round, megabytes), f"over {options.requests} requests")
-            if megabytes[-1] > megabytes[0] * FLAT:
-                broken.append("Memory grew after the first fifth of the requests")
+            broken += _report_memory(target, options.requests)
         if left := target.stop():
             broken.append(f"{left} processes outlived SIGTERM")
     print(f"  broken         {len(broken)} promises", *broken[:20], sep="\n    ")

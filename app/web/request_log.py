@@ -8,9 +8,10 @@ from http import HTTPMethod
 
 from prometheus_client import Histogram
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from app.web.errors import answer
 from drapnet.logs import log_context
 
 log = logging.getLogger(__name__)
@@ -54,7 +55,7 @@ class RequestLog:
                 log.exception("The request failed")
                 if not status:
                     detail = f"The server failed. Try again, or give its admin the request id {request_id}."
-                    await JSONResponse({"detail": detail}, 500)(scope, receive, send_with_id)
+                    await answer(Request(scope), 500, detail)(scope, receive, send_with_id)
             finally:
                 _record(scope, status, time.perf_counter() - started)
 

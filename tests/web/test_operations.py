@@ -5,6 +5,7 @@ import uuid
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from drapnet.accounts import set_up
 from drapnet.cases import intake, worklist
 from drapnet.registry.versions import register_shipped, serving_version
 
@@ -35,6 +36,13 @@ def test_a_crash_is_answered_in_json_with_its_request_id(client, monkeypatch):
     assert answer.headers["x-request-id"] in answer.json()["detail"]
     assert "Doe" not in answer.text
     assert "content-security-policy" in answer.headers
+
+
+def test_a_crash_on_a_page_is_answered_with_a_page(client, monkeypatch):
+    monkeypatch.setattr(set_up, "needed", lambda *_: 1 / 0)
+    answer = client().get("/sign-in", headers={"Accept": "text/html"})
+    assert (answer.status_code, answer.headers["content-type"]) == (500, "text/html; charset=utf-8")
+    assert answer.headers["x-request-id"] in answer.text
 
 
 @pytest.mark.both_databases
