@@ -12,9 +12,8 @@ from drapnet.model.heads import HEALTHY_INDEX
 from drapnet.model.manifest import Seen
 from drapnet.registry.comparison import Recall
 from training.retrain.features import evidence_heads, evidence_weights
-from training.retrain.fit import site_probabilities
 from training.retrain.lessons import Lessons
-from training.retrain.memory import Remembered
+from training.retrain.memory import remembered
 from training.retrain.trials import FOLDS, Trial
 
 HIGHEST_BAR = 0.99
@@ -65,17 +64,17 @@ def curves(trials: Sequence[Trial]) -> list[dict[str, Any]]:
 def _healthy_bar(base: Bundle, lessons: Lessons, trial: Trial) -> float:
     """Raise the bar for a plain HC until no more ill slices pass it than did before. It is never lowered."""
     bar, ill = base.manifest.thresholds.healthy, lessons.labels != HEALTHY_INDEX
-    before = site_probabilities(base, evidence_weights(base), lessons).mean(0)[ill, HEALTHY_INDEX]
+    before = lessons.probabilities(base, evidence_weights(base)).mean(0)[ill, HEALTHY_INDEX]
     after = torch.tensor(trial.unseen_healthy)[ill].sort(descending=True).values
     first_to_stop = after[int((before >= bar).sum()) :][:1].sum()
     return max(bar, min(round(float(first_to_stop) + 0.001, 3), HIGHEST_BAR))
 
 
 def _recall(base: Bundle, candidate: Bundle) -> list[Recall]:
-    checked = Remembered(base, "checked")
+    checked = remembered(base, "checked")
     sizes = checked.by_class(checked.labels >= 0).tolist()
     before, after = (
-        checked.by_class(checked.answers(evidence_weights(model)) == checked.labels).tolist()
+        checked.by_class(checked.answers(base, evidence_weights(model)) == checked.labels).tolist()
         for model in (base, candidate)
     )
     rows = zip(LABELS, sizes, before, after, strict=True)

@@ -41,3 +41,12 @@ class Trunks:
 def evidence_weights(bundle: Bundle) -> list[Tensor]:
     """For each member, (4, channels)."""
     return [head.dense.weight.detach().cpu() for head in evidence_heads(bundle)]
+
+
+def strongest(features: Tensor, weight: Tensor, count: int) -> Tensor:
+    """The `count` positions that rank highest for any disease, in that order."""
+    evidence = features @ weight.T
+    ranks = evidence.argsort(dim=2, descending=True).argsort(dim=2)
+    # Between equal ranks, the stronger evidence wins.
+    order = (ranks - evidence.sigmoid() / 2).amin(-1).argsort(dim=2)
+    return features.take_along_dim(order[:, :, :count, None], dim=2)

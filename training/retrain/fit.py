@@ -5,15 +5,13 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.func import functional_call
 from torch.nn import functional
 
 from drapnet.model.bundle import Bundle
-from drapnet.model.ensemble import calibrated
 from drapnet.model.heads import CLASSES, HEALTHY_INDEX
-from training.retrain.features import evidence_heads, evidence_weights
+from training.retrain.features import evidence_weights
 from training.retrain.lessons import Lessons
-from training.retrain.memory import Remembered
+from training.retrain.memory import remembered
 
 STEPS = 8
 ITERATIONS = 3
@@ -34,15 +32,6 @@ class Restraint:
     """The price of its lost margin between two diseases."""
 
 
-def site_probabilities(base: Bundle, weights: Sequence[Tensor], lessons: Lessons) -> Tensor:
-    """(members, slices, 5) under other evidence layers than the bundle's."""
-    members = []
-    for head, weight, features in zip(evidence_heads(base), weights, lessons.features, strict=True):
-        logits = functional_call(head, {"dense.weight": weight}, features.flatten(0, 1).mT[..., None])
-        members.append(calibrated(logits, base.manifest.calibration).unflatten(0, features.shape[:2]).mean(1))
-    return torch.stack(members)
-
-
 def surprise(probabilities: Tensor, lessons: Lessons) -> Tensor:
     """The cross-entropy of (..., slices, 5) probabilities, with patients and classes evened out."""
     true = probabilities[..., torch.arange(len(lessons)), lessons.labels]
@@ -53,9 +42,9 @@ class Rehearsal:
     """The cost of what new weights take from the remembered slices. What they add to a margin is free."""
 
     def __init__(self, base: Bundle, restraint: Restraint) -> None:
-        self._slices = Remembered(base, "rehearsed")
+        self._base, self._slices = base, remembered(base, "rehearsed")
         labels = self._slices.labels
-        before = self._slices.probabilities(evidence_weights(base))
+        before = self._slices.probabilities(base, evidence_weights(base))
         self._margins = self._margins_of(before)
         rivals = (before + TINY) * (1 - functional.one_hot(labels, CLASSES))
         about_illness = (labels[:, None] == HEALTHY_INDEX) | (torch.arange(CLASSES) == HEALTHY_INDEX)
@@ -68,7 +57,7 @@ class Rehearsal:
         return logs[:, torch.arange(len(labels)), labels, None] - logs
 
     def __call__(self, weights: Sequence[Tensor]) -> Tensor:
-        lost = (self._margins - self._margins_of(self._slices.probabilities(weights))).relu()
+        lost = (self._margins - self._margins_of(self._slices.probabilities(self._base, weights))).relu()
         return (lost.square() * self._prices).sum() / len(weights)
 
 
@@ -94,7 +83,7 @@ def fit(
         optimiser.zero_grad()
         weights = moved(by := moves())
         change = torch.stack([(move @ metric * move).sum() for move, metric in zip(by, metrics, strict=True)])
-        loss = surprise(site_probabilities(base, weights, lessons), lessons)
+        loss = surprise(lessons.probabilities(base, weights), lessons)
         total = len(start) * (loss + rehearsal(weights) + restraint.change * change.mean())
         total.backward()
         return total.detach()

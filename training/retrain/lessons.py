@@ -1,4 +1,4 @@
-"""A site's labelled slices, as the evidence layers see them."""
+"""Labelled slices, a site's or remembered ones, as the evidence layers see them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,10 +8,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.func import functional_call
 
-from training.retrain.features import Trunks
+from drapnet.labels import LABELS
+from drapnet.model.bundle import Bundle
+from drapnet.model.ensemble import calibrated, four_classes
+from training.retrain.features import Trunks, evidence_heads, strongest
 
-POSITIONS = 16
+POSITIONS = 12
 """Kept of each slice: those with the most evidence, among which the top ones stay after a fit."""
 FULL_CLASS = 10
 """With fewer patients than this, a class counts for less, so that one odd label can't steer the fit."""
@@ -31,6 +35,22 @@ class Lessons:
 
     def subset(self, rows: Tensor) -> "Lessons":
         return Lessons([member[rows] for member in self.features], self.labels[rows], self.patients[rows])
+
+    def probabilities(self, base: Bundle, weights: Sequence[Tensor]) -> Tensor:
+        """(members, slices, 5), with `weights` in the place of the bundle's evidence layers."""
+        members = []
+        for head, weight, features in zip(evidence_heads(base), weights, self.features, strict=True):
+            logits = functional_call(head, {"dense.weight": weight}, features.flatten(0, 1).mT[..., None])
+            passes = calibrated(logits, base.manifest.calibration).unflatten(0, features.shape[:2])
+            members.append(passes.mean(1))
+        return torch.stack(members)
+
+    def answers(self, base: Bundle, weights: Sequence[Tensor]) -> Tensor:
+        return four_classes(self.probabilities(base, weights)).mean(0).argmax(1)
+
+    def by_class(self, flags: Tensor) -> Tensor:
+        """How many slices of each of LABELS are flagged."""
+        return torch.bincount(self.labels[flags], minlength=len(LABELS))[: len(LABELS)]
 
     @cached_property
     def shares(self) -> Tensor:
@@ -57,8 +77,5 @@ class Lessons:
 def lesson_features(trunks: Trunks, weights: Sequence[Tensor], images: NDArray[np.float32]) -> list[Tensor]:
     """Two rows for each image: itself, and then its mirror image."""
     views = np.stack([images, images[:, :, ::-1]], axis=1).reshape(-1, *images.shape[1:])
-    kept = []
-    for features, weight in zip(trunks.features(views), weights, strict=True):
-        strongest = (features @ weight.T).amax(-1).topk(min(POSITIONS, features.shape[2]), dim=2).indices
-        kept.append(features.take_along_dim(strongest[..., None], dim=2))
-    return kept
+    members = zip(trunks.features(views), weights, strict=True)
+    return [strongest(features, weight, POSITIONS) for features, weight in members]

@@ -1,10 +1,8 @@
 """What a bundle keeps of its training data, so that a site can retrain it without forgetting.
 
-It keeps no picture. A remembered slice is four averaged feature vectors for each member, with no
-position; the rest is one second-moment matrix for each member.
+It keeps no picture. A remembered slice is a few of each member's last feature vectors, at 8 bits and with
+no word of where they lay; the rest is one second-moment matrix for each member.
 """
-
-from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -12,19 +10,21 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from drapnet.model.bundle import Bundle
-from drapnet.model.ensemble import calibrated, four_classes
-from drapnet.model.heads import OTHER_INDEX, RESTING_EVIDENCE, EvidenceHead, with_healthy
-from training.retrain.features import Trunks, evidence_heads
+from drapnet.model.heads import HEALTHY_INDEX
+from training.retrain.features import Trunks, evidence_heads, evidence_weights, strongest
+from training.retrain.lessons import Lessons
 from training.samples import Samples
 
-FORMAT = 1
+FORMAT = 2
 REHEARSED_PER_CLASS = 280
 CHECKED_PER_CLASS = 170
+RUNNERS_UP = 4
+"""Positions kept beyond those that set a logit, since other weights may put them on top."""
 CHUNK = 64
 
 
 @torch.no_grad()
-def remember(bundle: Bundle, samples: Samples, validation: Samples | None = None) -> dict[str, Tensor]:
+def remember(bundle: Bundle, samples: Samples, validation: Samples) -> dict[str, Tensor]:
     """The tensors of `Bundle.memory`. A model with a dense head can't be retrained, and keeps none.
 
     A retraining rehearses `samples`. It measures forgetting on `validation`, because slices that the
@@ -33,28 +33,47 @@ def remember(bundle: Bundle, samples: Samples, validation: Samples | None = None
     heads = evidence_heads(bundle)
     if not heads:
         return {}
-    trunks = Trunks(bundle, heads[0].dense.weight.device)
+    trunks, weights = Trunks(bundle, heads[0].dense.weight.device), evidence_weights(bundle)
     memory = {"format": torch.tensor(FORMAT)}
+    cases = _without_clear_slices(validation)
     parts = {
         "rehearsed": samples.subset(_spread_over_patients(samples, REHEARSED_PER_CLASS)),
-        "checked": (validation or samples).subset(
-            _spread_over_patients(validation or samples, CHECKED_PER_CLASS)
-        ),
+        "checked": cases.subset(_spread_over_patients(cases, CHECKED_PER_CLASS)),
     }
     for name, chosen in parts.items():
-        peaks: list[list[Tensor]] = [[] for _ in heads]
+        kept: list[list[Tensor]] = [[] for _ in heads]
         moments = [torch.zeros(head.dense.in_features, head.dense.in_features) for head in heads]
         for start in range(0, len(chosen), CHUNK):
-            chunk = trunks.features(chosen.subset(slice(start, start + CHUNK)).inputs())
-            for member, (head, features) in enumerate(zip(heads, chunk, strict=True)):
-                peaks[member].append(_peaks(head, features))
+            for member, features in enumerate(
+                trunks.features(chosen.subset(slice(start, start + CHUNK)).inputs())
+            ):
+                kept[member].append(strongest(features, weights[member], heads[member].top + RUNNERS_UP))
                 positions = features.flatten(0, 2)
                 moments[member] += positions.T @ positions * (len(features) / len(positions) / len(chosen))
         memory[f"{name}.labels"] = torch.from_numpy(chosen.labels)
-        for member in range(len(heads)):
-            memory[f"{name}.peaks.{member}"] = torch.cat(peaks[member]).half()
+        for member, features in enumerate(map(torch.cat, kept)):
+            step = features.amax((0, 1, 2)).clamp(min=1e-6) / 255
+            memory[f"{name}.levels.{member}"] = (features / step).round().to(torch.uint8)
+            memory[f"{name}.step.{member}"] = step
             memory.setdefault(f"moments.{member}", moments[member])
     return memory
+
+
+def has_memory(bundle: Bundle) -> bool:
+    return "format" in bundle.memory and int(bundle.memory["format"]) == FORMAT
+
+
+def remembered(bundle: Bundle, part: str) -> Lessons:
+    """The `rehearsed` or the `checked` slices. Each stands for a patient of its own."""
+    memory, members = bundle.memory, range(len(bundle.networks))
+    features = [memory[f"{part}.levels.{member}"] * memory[f"{part}.step.{member}"] for member in members]
+    return Lessons(features, memory[f"{part}.labels"], torch.arange(len(features[0])))
+
+
+def _without_clear_slices(samples: Samples) -> Samples:
+    """A lesion-free slice of an ill patient is no HC case, and is no measure of how those fare."""
+    healthy = samples.labels == HEALTHY_INDEX
+    return samples.subset(~(healthy & np.isin(samples.patients, samples.patients[~healthy])))
 
 
 def _spread_over_patients(samples: Samples, per_class: int) -> NDArray[np.intp]:
@@ -68,37 +87,3 @@ def _spread_over_patients(samples: Samples, per_class: int) -> NDArray[np.intp]:
     ordered = shuffled[np.argsort(turn[shuffled], kind="stable")]
     by_class = [ordered[samples.labels[ordered] == label] for label in np.unique(samples.labels)]
     return random.permutation(np.concatenate([rows[:per_class] for rows in by_class]))
-
-
-def _peaks(head: EvidenceHead, features: Tensor) -> Tensor:
-    """(slices, 4, channels): for each disease, the mean feature of the positions that set its logit."""
-    evidence = features @ head.dense.weight.cpu().T
-    top = evidence.topk(min(head.top, evidence.shape[2]), dim=2).indices
-    chosen = torch.zeros_like(evidence).scatter(2, top, 1 / top.shape[2])
-    return (chosen.mT @ features).mean(1)
-
-
-def has_memory(bundle: Bundle) -> bool:
-    return "checked.labels" in bundle.memory and int(bundle.memory["format"]) == FORMAT
-
-
-class Remembered:
-    """One part of a bundle's memory, `rehearsed` or `checked`, as other evidence layers would read it."""
-
-    def __init__(self, bundle: Bundle, part: str) -> None:
-        self.labels = bundle.memory[f"{part}.labels"]
-        self.peaks = [bundle.memory[f"{part}.peaks.{n}"].float() for n in range(len(bundle.networks))]
-        self._calibration = bundle.manifest.calibration
-
-    def probabilities(self, weights: Sequence[Tensor]) -> Tensor:
-        """(members, slices, 5). Under other weights, any of a slice's four peaks may be a disease's top."""
-        evidence = [(peaks @ own.T).amax(1) for peaks, own in zip(self.peaks, weights, strict=True)]
-        logits = torch.stack([with_healthy(one + RESTING_EVIDENCE) for one in evidence])
-        return calibrated(logits, self._calibration)
-
-    def answers(self, weights: Sequence[Tensor]) -> Tensor:
-        return four_classes(self.probabilities(weights)).mean(0).argmax(1)
-
-    def by_class(self, flags: Tensor) -> Tensor:
-        """How many slices of each of LABELS are flagged."""
-        return torch.bincount(self.labels[flags], minlength=OTHER_INDEX)[:OTHER_INDEX]

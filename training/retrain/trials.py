@@ -11,9 +11,9 @@ from drapnet.model.bundle import Bundle
 from drapnet.model.heads import HEALTHY_INDEX
 from drapnet.registry.verdict import FORGETTING
 from training.retrain.features import evidence_weights
-from training.retrain.fit import Restraint, fit, site_probabilities, surprise
+from training.retrain.fit import Restraint, fit, surprise
 from training.retrain.lessons import Lessons
-from training.retrain.memory import Remembered
+from training.retrain.memory import remembered
 
 FREEDOMS = {"Loose": 0.004, "Medium": 0.02, "Firm": 0.1}
 """Values of `Restraint.change`."""
@@ -63,8 +63,8 @@ def _fold(
     losses, answers = [], []
 
     def watch(weights: list[Tensor]) -> None:
-        losses.append(surprise(site_probabilities(base, weights, taught).mean(0), taught))
-        answers.append(site_probabilities(base, weights, left_out).mean(0))
+        losses.append(surprise(taught.probabilities(base, weights).mean(0), taught))
+        answers.append(left_out.probabilities(base, weights).mean(0))
         tick()
 
     fit(base, taught, restraint, watch)
@@ -75,12 +75,12 @@ def _fit_without_forgetting(
     base: Bundle, lessons: Lessons, restraint: Restraint, tick: Callable[[], object]
 ) -> tuple[Restraint, list[Tensor]]:
     """Raise the price of whichever margin gives way, until every class of the checked slices holds."""
-    checked = Remembered(base, "checked")
-    labels, before = checked.labels, checked.answers(evidence_weights(base))
+    checked = remembered(base, "checked")
+    labels, before = checked.labels, checked.answers(base, evidence_weights(base))
     allowed = (FORGETTING * checked.by_class(labels >= 0)).clamp(min=1)
     for rounds_left in reversed(range(ROUNDS)):
         weights = fit(base, lessons, restraint, lambda _: tick())
-        after = checked.answers(weights)
+        after = checked.answers(base, weights)
         forgotten = checked.by_class(before == labels) - checked.by_class(after == labels) > allowed
         if not forgotten.any() or not rounds_left:
             break
