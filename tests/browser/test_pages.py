@@ -1,5 +1,10 @@
 """What the server itself puts in pages."""
 
+import re
+
+from hypothesis import given, settings
+from hypothesis.strategies import lists, sampled_from
+
 from app.web.pages.model_card import as_html
 
 BROWSER = {"Accept": "text/html,*/*"}
@@ -26,3 +31,14 @@ def test_the_model_card_needs_no_other_page_and_no_inline_style():
     html = as_html("[Training](training.md), [paper](https://doi.org/1) <script>\n\n|a|\n|-:|\n|1|")
     assert '<p>Training, <a href="https://doi.org/1">paper</a> &lt;script&gt;</p>' in html
     assert '<td class="numeric">1</td>' in html
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(
+    lists(
+        sampled_from(["<script>", "![a](b)", "[a](javascript:b)", "|", ":-:", "-:", "\n", "a"]), max_size=12
+    )
+)
+def test_no_markdown_gives_the_model_card_a_script_a_style_or_a_picture(pieces):
+    html = as_html("|a|b|\n|:-:|-:|\n" + "".join(pieces))
+    assert not re.search("<script|<img|<a | style=", html)

@@ -1,20 +1,17 @@
 """The model card, served by the site itself, since a hospital may be offline."""
 
 from functools import cache
-from pathlib import Path
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
+from app.model_card import MODEL_CARD
 from app.web.deps import UserDep
-from app.web.pages.rendering import WEB, render
+from app.web.pages.rendering import render
 
 router = APIRouter()
-
-_IN_WHEEL = Path(__file__).with_name("model-card.md")
-_IN_CHECKOUT = WEB.parents[1] / "docs" / "model-card.md"
 
 
 def as_html(markdown: str) -> Markup:
@@ -35,7 +32,7 @@ def as_html(markdown: str) -> Markup:
 
 @cache
 def _card() -> Markup:
-    return as_html((_IN_WHEEL if _IN_WHEEL.exists() else _IN_CHECKOUT).read_text(encoding="utf-8"))
+    return as_html(MODEL_CARD.read_text(encoding="utf-8"))
 
 
 @router.get("/ui/model-card")
