@@ -42,6 +42,9 @@ class Settings(BaseSettings):
         default=False, description="Hide the model's answer from a reader until they vote."
     )
     retention_days: PositiveInt | None = Field(default=None, description="Delete cases older than this.")
+    dicom_quiet_seconds: float = Field(
+        default=10, gt=0, le=86_400, description="A received series is complete after this long a silence."
+    )
 
     @classmethod
     def settings_customise_sources(cls, settings_cls: type[BaseSettings], **sources: Any) -> Any:  # type: ignore[override]

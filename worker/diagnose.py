@@ -11,6 +11,7 @@ from drapnet.cases import results, uploads
 from drapnet.cases.pixels import SavedSlices, SliceWriter
 from drapnet.diagnosis.answer import NOTHING_DIAGNOSED
 from drapnet.diagnosis.finding import CaseFinding, Refusal
+from drapnet.pacs import series
 from drapnet.reading.reader import read
 from drapnet.reading.scan import Scan, Slice, Source
 from drapnet.schema import SkippedFile
@@ -36,7 +37,7 @@ class Work:
         self.total = sum(scan.count for scan in self.scans)
         self._done = 0
         self._skipped = [SkippedFile(**vars(file)) for file in reading.skipped]
-        self._case_ids = {scan: results.case_id_for(upload.id, n) for n, scan in enumerate(self.scans)}
+        self._case_ids = dict(zip(self.scans, _case_ids(lease, upload, self.scans), strict=True))
         self._writers: dict[Scan, SliceWriter] = {}
         self._found: list[tuple[Scan, SavedSlices, CaseFinding]] = []
         cleanup.callback(self._discard)
@@ -64,7 +65,7 @@ class Work:
             for scan, saved, finding in self._found:
                 known = self.upload.origin == "dicom" and db.get(Case, saved.case_id) is not None
                 (results.renew_case if known else results.add_case)(db, self.upload, scan, saved, finding)
-                for hook in AFTER_RESULT:
+                for hook in AFTER_RESULT if self.upload.origin == "dicom" else ():
                     resolve_name(hook)(db, saved.case_id)
             # A commit that seems to fail may have gone through, so from here the pixels must stay.
             self._found = []
@@ -112,6 +113,13 @@ def _open(lease: Lease, cleanup: ExitStack) -> Work | None:
         lease.retry(queue=jobs.SCANS)
         return None
     return work
+
+
+def _case_ids(lease: Lease, upload: Upload, scans: Sequence[Scan]) -> list[str]:
+    if upload.origin != "dicom":
+        return [results.case_id_for(upload.id, number) for number in range(len(scans))]
+    with lease.site.session() as db:
+        return series.case_ids(db, upload.id, scans)
 
 
 def _open_blob(lease: Lease, path: Path) -> IO[bytes]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from drapnet.cases.images import EXPLAIN
 from drapnet.cases.intake import DIAGNOSE
 from drapnet.cases.rerun import RERUN
+from drapnet.pacs.deliveries import SEND
 from drapnet.registry.runs import COMPARE, RETRAIN
 
 
@@ -24,15 +25,18 @@ TASKS = {
     COMPARE: Task("worker.retrain:compare"),
     RERUN: Task("worker.rerun:run"),
     EXPLAIN: Task("worker.explain:run"),
+    SEND: Task("worker.pacs:send", "drapnet.pacs.deliveries:give_up"),
 }
 
 # (seconds between runs, function(site)). Every worker runs them, so they must be idempotent.
 CHORES = [
+    (0.5, "drapnet.pacs.series:queue_complete"),
+    (3600, "drapnet.pacs.series:forget_skipped"),
     (300, "drapnet.registry.runs:remove_checkpoints"),
     (300, "drapnet.cases.retention:expire"),
     (3600, "drapnet.cases.uploads:remove_abandoned"),
     (3600, "drapnet.store.jobs:forget_old"),
 ]
 
-# function(db, case_id), in the transaction that stores a case read from an upload.
-AFTER_RESULT: list[str] = []
+# function(db, case_id), in the transaction that stores a case received by DICOM.
+AFTER_RESULT = ["drapnet.pacs.deliveries:send_automatically"]

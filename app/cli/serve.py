@@ -21,6 +21,7 @@ def serve(
     host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines connect.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
     dicom_port: Annotated[int | None, typer.Option(min=1, max=65535, help="Also receive DICOM here.")] = None,
+    dicom_host: Annotated[str | None, typer.Option(help="For DICOM, if it differs from --host.")] = None,
     tls_cert: PemFile = None,
     tls_key: PemFile = None,
     worker: Annotated[bool, typer.Option(help="Without it, run `drapnet worker` elsewhere.")] = True,
@@ -37,7 +38,9 @@ def serve(
         if worker:
             supervisor.keep("worker", "app.cli.main", "worker")
         if dicom_port:
-            supervisor.keep("DICOM listener", "app.pacs", "--host", host, "--port", str(dicom_port))
+            supervisor.keep(
+                "DICOM listener", "app.pacs", "--host", dicom_host or host, "--port", str(dicom_port)
+            )
         # Imported only now, so that it loads while the worker does.
         from app.web.server import Server
 

@@ -25,6 +25,7 @@ ROUTERS = [
     "app.web.routes.reading_room",
     "app.web.routes.oversight",
     "app.web.routes.models",
+    "app.web.routes.pacs",
     "app.web.routes.images",
     "app.web.routes.health",
     "app.web.routes.docs",

@@ -34,6 +34,7 @@ class CaseDetail(CaseAnswer):
 
     slices: list[SliceDetail]  # type: ignore[assignment]
     key_slices: list[int] = Field(description="Indices into `slices`, the most telling first.")
+    result_id: str = Field(description="It changes when late slices or another model give a new result.")
     upload_id: str
     created_at: datetime
     synthetic: bool
@@ -48,7 +49,7 @@ class CaseDetail(CaseAnswer):
 
 _RESULT = (Result.model, Result.label, Result.probabilities, Result.majority_vote, Result.members)
 _RESULTS = (
-    select(Case.id, Case.study_uid, Case.series_uid, *_RESULT)
+    select(Case.id, Case.result_id, Case.study_uid, Case.series_uid, *_RESULT)
     .add_columns(Result.needs_review, Result.review_reasons, Result.key_slices)
     .join(Result, Result.id == Case.result_id)
     .order_by(Case.created_at, Case.id)

@@ -61,6 +61,13 @@ def image_png(db: Session, user: User, case: Case, index: int) -> bytes:
     return heatmap.png(_grey(db, _slice(db, case, index)))
 
 
+def overlay_of(db: Session, case: Case, stored: Slice) -> NDArray[np.uint8]:
+    """(rows, columns, 3) RGB, with the heat that explains the case's label. The caller checks who asks."""
+    wanted = {"case": case.id, "result": case.result_id, "index": stored.index}
+    _, crop, grids, answered, probabilities = db.execute(_HEAT_OF_SLICE, wanted).one()
+    return heatmap.overlay(_grey(db, stored), _heat(stored, crop, grids, answered, probabilities))
+
+
 def heat_png(
     db: Session, user: User, case: Case, index: int, label: Label | None, method: Method, overlay: bool
 ) -> bytes | Pending:
@@ -74,12 +81,7 @@ def heat_png(
         grids = _library_grids(db, case, stored, method)
     if isinstance(grids, Pending):
         return grids
-    shape = (stored.rows, stored.columns)
-    if grids:
-        grid = _grid(grids, explained_disease(label or answered, probabilities))
-        heat = heatmap.heat_picture(grid, Crop(*crop), shape)
-    else:
-        heat = np.zeros(shape, np.uint8)
+    heat = _heat(stored, crop, grids, label or answered, probabilities)
     return heatmap.png(heatmap.overlay(_grey(db, stored), heat) if overlay else heat)
 
 
@@ -105,6 +107,15 @@ def _library_grids(db: Session, case: Case, stored: Slice, method: Method) -> by
     except FileNotFoundError:
         payload = {"result": case.result_id, "slice": stored.id, "method": method, "blob": key}
         return Pending(jobs.ensure(db, EXPLAIN, jobs.HEATMAPS, payload, key).id)
+
+
+def _heat(
+    stored: Slice, crop: list[int], grids: bytes | None, label: Label, probabilities: dict[Label, float]
+) -> NDArray[np.uint8]:
+    shape = (stored.rows, stored.columns)
+    if not grids:
+        return np.zeros(shape, np.uint8)
+    return heatmap.heat_picture(_grid(grids, explained_disease(label, probabilities)), Crop(*crop), shape)
 
 
 def _grid(grids: bytes, disease: Label) -> NDArray[np.uint8]:

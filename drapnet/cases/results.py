@@ -17,6 +17,7 @@ from drapnet.store.site import after_commit, site_of
 from drapnet.store.tables.base import insert_rows, new_id
 from drapnet.store.tables.cases import Case, Slice
 from drapnet.store.tables.results import Result, SliceResult
+from drapnet.store.tables.search import search_text
 from drapnet.store.tables.uploads import Upload
 
 
@@ -39,6 +40,9 @@ def renew_case(db: Session, upload: Upload, scan: Scan, saved: SavedSlices, find
     """Take a later reading of a case. Known slices keep their ids; the same slices add no result."""
     blobs = site_of(db).blobs
     db.get_one(Case, saved.case_id, with_for_update=True)
+    described = _description(upload, scan, saved)
+    described["search_text"] = search_text(described)
+    db.execute(update(Case).where(Case.id == saved.case_id).values(described))
     before = slices_of(db, saved.case_id)
     if [(one.hash, one.position) for one in before] == [(row["hash"], row["position"]) for row in saved.rows]:
         after_commit(db, blobs.delete, saved.blob)
@@ -56,7 +60,6 @@ def renew_case(db: Session, upload: Upload, scan: Scan, saved: SavedSlices, find
     db.execute(delete(Slice).where(Slice.id.in_(gone)))
     db.execute(update(Slice), kept)
     insert_rows(db, Slice, late)
-    db.execute(update(Case).where(Case.id == saved.case_id).values(_description(upload, scan, saved)))
     slice_ids = [row["id"] for row in sorted(kept + late, key=lambda row: row["index"])]
     add_result(db, saved.case_id, slice_ids, finding)
 

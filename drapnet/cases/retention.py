@@ -21,6 +21,7 @@ ROUND_SIZE = 5000
 
 def delete_case(db: Session, case_id: str, admin: User | None = None) -> None:
     """Its slices, results, votes and feedback go too. With no admin, the reason is its age."""
+    uploads.forget_files_of(db, case_id)
     upload_id = db.scalar(delete(Case).where(Case.id == case_id).returning(Case.upload_id))
     if upload_id is not None:
         uploads.forget_if_empty(db, upload_id)

@@ -11,7 +11,7 @@ from drapnet.cases.intake import INCOMING
 from drapnet.schema import SkippedFile
 from drapnet.store.site import Site, after_commit, site_of
 from drapnet.store.tables.base import id_time, now, table_of
-from drapnet.store.tables.cases import Case
+from drapnet.store.tables.cases import Case, Slice
 from drapnet.store.tables.uploads import Upload, UploadFile
 
 ABANDONED_AFTER = timedelta(days=1)
@@ -61,6 +61,24 @@ def give_up(db: Session, payload: dict[str, Any], reason: str) -> None:
     if upload := db.get(Upload, payload["upload"]):
         files = files_of(db, upload.id)
         conclude(db, upload, [SkippedFile(file=f.name, code="failed", reason=reason) for f in files], reason)
+
+
+def forget_files_of(db: Session, case_id: str) -> None:
+    """Remove the received files of a case that is about to be deleted, in the caller's transaction.
+
+    Where a series holds several cases, the others would keep the files, and a late slice would bring the
+    case back.
+    """
+    received = select(Upload).where(Upload.id == Case.upload_id, Case.id == case_id, Upload.origin == "dicom")
+    if upload := db.scalar(received.with_for_update(of=Upload)):
+        others = select(Slice.file).join(Case).where(Case.upload_id == upload.id, Case.id != case_id)
+        own = delete(UploadFile).where(
+            UploadFile.upload_id == upload.id,
+            UploadFile.name.in_(select(Slice.file).where(Slice.case_id == case_id)),
+            UploadFile.name.not_in(others),
+        )
+        for blob in db.connection().scalars(own.returning(UploadFile.blob)).all():
+            after_commit(db, site_of(db).blobs.delete, blob)
 
 
 def forget_if_empty(db: Session, upload_id: str) -> None:

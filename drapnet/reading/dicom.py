@@ -1,14 +1,12 @@
 """Read a DICOM header: whose scan it is, whether it is axial CT, and where each frame lies."""
 
 import math
-from typing import Any
 
 from pydicom import uid
 from pydicom.dataset import Dataset
-from pydicom.multival import MultiValue
 
 from drapnet.reading import dicom_pixels
-from drapnet.reading.dicom_file import DicomFile, parse
+from drapnet.reading.dicom_file import DicomFile, parse, text_of, value_of
 from drapnet.reading.dicom_pixels import Layout
 from drapnet.reading.frames import Frame, Header, check_size, damaged, recipe
 from drapnet.reading.orientation import SEND_AXIAL, Turn, normal, upright
@@ -71,16 +69,16 @@ _DIRECTIONS = {
 def header(extent: Extent) -> Header:
     file = parse(extent)
     tags = file.tags
-    sop_class = _text(tags, "SOPClassUID") or _text(file.meta, "MediaStorageSOPClassUID")
+    sop_class = text_of(tags, "SOPClassUID") or text_of(file.meta, "MediaStorageSOPClassUID")
     _check_is_ct(file, sop_class)
-    _check_is_a_slice(_text(tags, "ImageType"))
+    _check_is_a_slice(text_of(tags, "ImageType"))
     dicom_pixels.check_syntax(file.syntax)
     count = int(_number(tags, "NumberOfFrames") or 1)
     layout = _layout(file, count)
     spans = dicom_pixels.frame_spans(extent, file, layout, count)
 
-    shared = _value(tags, "SharedFunctionalGroupsSequence") or []
-    per_frame = _value(tags, "PerFrameFunctionalGroupsSequence") or []
+    shared = value_of(tags, "SharedFunctionalGroupsSequence") or []
+    per_frame = value_of(tags, "PerFrameFunctionalGroupsSequence") or []
     frames, left_out = [], None
     for index, span in enumerate(spans):
         groups = _Groups(tags, [*per_frame[index : index + 1], *shared[:1]])
@@ -90,16 +88,16 @@ def header(extent: Extent) -> Header:
             left_out = refusal
     if not frames:
         raise left_out or damaged()
-    kernel = _text(_Groups(tags, [*per_frame[:1], *shared[:1]])["CTReconstruction"], "ConvolutionKernel")
+    kernel = text_of(_Groups(tags, [*per_frame[:1], *shared[:1]])["CTReconstruction"], "ConvolutionKernel")
     return Header(
         "dicom",
         frames,
-        Details(kernel=kernel, **{name: _text(tags, keyword) for name, keyword in DETAILS.items()}),
-        sop_uid=_text(tags, "SOPInstanceUID"),
+        Details(kernel=kernel, **{name: text_of(tags, keyword) for name, keyword in DETAILS.items()}),
+        sop_uid=text_of(tags, "SOPInstanceUID"),
         sop_class_uid=sop_class,
         instance=_number(tags, "InstanceNumber") or 0,
-        derived=_text(tags, "ImageType").startswith("DERIVED"),
-        synthetic=_text(tags, "ImageComments") == SYNTHETIC_MARK,
+        derived=text_of(tags, "ImageType").startswith("DERIVED"),
+        synthetic=text_of(tags, "ImageComments") == SYNTHETIC_MARK,
         left_out=left_out,
     )
 
@@ -112,16 +110,16 @@ class _Groups:
         self._groups = groups
 
     def __getitem__(self, name: str) -> Dataset:
-        sequences = (_value(group, f"{name}Sequence") for group in self._groups)
+        sequences = (value_of(group, f"{name}Sequence") for group in self._groups)
         return next((sequence[0] for sequence in sequences if sequence), self.tags)
 
 
 def _check_is_ct(file: DicomFile, sop_class: str) -> None:
-    if _text(file.tags, "Manufacturer") == MANUFACTURER:
+    if text_of(file.tags, "Manufacturer") == MANUFACTURER:
         raise Unreadable("own_result", "This is one of DRAPNet's own results. Send the scan itself.")
     if sop_class == uid.MediaStorageDirectoryStorage:
         raise Unreadable("not_image", "This is a DICOMDIR, an index. The images it lists are read directly.")
-    modality = _text(file.tags, "Modality").upper()
+    modality = text_of(file.tags, "Modality").upper()
     name = uid.UID(sop_class).name
     other_class = name != sop_class and sop_class not in CT_CLASSES and "Secondary Capture" not in name
     what = f"a DICOM object of the kind {name.removesuffix(' Storage')}" if other_class else "not a CT image"
@@ -145,7 +143,7 @@ def _layout(file: DicomFile, count: int) -> Layout:
     rows, columns, allocated = int(tags.Rows), int(tags.Columns), int(tags.BitsAllocated)
     check_size(rows, columns, count)
     samples = int(_number(tags, "SamplesPerPixel") or 1)
-    photometric = _text(tags, "PhotometricInterpretation")
+    photometric = text_of(tags, "PhotometricInterpretation")
     encapsulated = file.pixels_size is None
     subsampled = photometric.endswith("422") and not encapsulated
     if allocated not in (8, 16, 32) or samples not in (1, 3) or photometric == "PALETTE COLOR" or subsampled:
@@ -181,7 +179,7 @@ def _padding(tags: Dataset, signed: bool) -> tuple[int, int] | None:
 
 
 def _frame(index: int, span: tuple[int, int], layout: Layout, groups: _Groups, is_ct: bool) -> Frame:
-    _check_is_a_slice(_text(groups["CTImageFrameType"], "FrameType"))
+    _check_is_a_slice(text_of(groups["CTImageFrameType"], "FrameType"))
     directions = _directions(groups)
     turn = upright(*directions) if directions else Turn()
     measures = groups["PixelMeasures"]
@@ -210,7 +208,7 @@ def _frame(index: int, span: tuple[int, int], layout: Layout, groups: _Groups, i
         spacing=turn.pair(*spacing) if spacing else None,
         thickness=abs(_number(measures, "SliceThickness") or 0) or None,
         oriented=directions is not None,
-        acquisition="/".join(_text(content, keyword) for keyword in passes),
+        acquisition="/".join(text_of(content, keyword) for keyword in passes),
     )
 
 
@@ -218,7 +216,7 @@ def _directions(groups: _Groups) -> tuple[tuple[float, ...], tuple[float, ...]] 
     cosines = _numbers(groups["PlaneOrientation"], "ImageOrientationPatient", 6)
     if cosines and abs(math.hypot(*normal(cosines[:3], cosines[3:])) - 1) < 0.1:
         return cosines[:3], cosines[3:]
-    letters = [word[:1] for word in _text(groups.tags, "PatientOrientation").split("\\")]
+    letters = [word[:1] for word in text_of(groups.tags, "PatientOrientation").split("\\")]
     if len(letters) == 2 and all(letter in _DIRECTIONS for letter in letters):
         return _DIRECTIONS[letters[0]], _DIRECTIONS[letters[1]]
     return None
@@ -226,7 +224,7 @@ def _directions(groups: _Groups) -> tuple[tuple[float, ...], tuple[float, ...]] 
 
 def _rescale(tags: Dataset, layout: Layout, is_ct: bool) -> tuple[float, float] | None:
     """The slope and intercept, or None where the file gives no reason to believe in Hounsfield units."""
-    if _text(tags, "RescaleType").upper() in NOT_HOUNSFIELD:
+    if text_of(tags, "RescaleType").upper() in NOT_HOUNSFIELD:
         reason = "This is a material map, not an image in Hounsfield units. Send the ordinary CT series."
         raise Unreadable("not_ct", reason)
     slope, intercept = _number(tags, "RescaleSlope") or 1.0, _number(tags, "RescaleIntercept")
@@ -236,26 +234,9 @@ def _rescale(tags: Dataset, layout: Layout, is_ct: bool) -> tuple[float, float] 
     return slope, intercept
 
 
-def _value(tags: Dataset, keyword: str) -> Any:
-    """One malformed element is no reason to refuse a file."""
-    try:
-        return tags.get(keyword)
-    except Exception:
-        return None
-
-
-def _text(tags: Dataset, keyword: str) -> str:
-    value = _value(tags, keyword)
-    if value is None:
-        return ""
-    text = "\\".join(map(str, value)) if isinstance(value, MultiValue) else str(value)
-    text = text[:256]
-    return (text if text.isprintable() else "".join(filter(str.isprintable, text))).strip()
-
-
 def _numbers(tags: Dataset, keyword: str, count: int) -> tuple[float, ...] | None:
     try:
-        numbers = tuple(float(word) for word in _text(tags, keyword).replace(",", ".").split("\\"))
+        numbers = tuple(float(word) for word in text_of(tags, keyword).replace(",", ".").split("\\"))
     except ValueError:
         return None
     return numbers if len(numbers) == count and all(abs(number) < 1e12 for number in numbers) else None

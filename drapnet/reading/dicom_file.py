@@ -4,11 +4,12 @@ import io
 import struct
 import zlib
 from functools import lru_cache
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from pydicom import uid
 from pydicom.dataset import Dataset
 from pydicom.filereader import read_dataset
+from pydicom.multival import MultiValue
 
 from drapnet.reading import limits
 from drapnet.reading.frames import damaged
@@ -71,6 +72,23 @@ def parse(extent: Extent) -> DicomFile:
 def body(extent: Extent, deflated: Deflated | None) -> BinaryIO:
     """The bytes that `DicomFile.pixels_at` counts in."""
     return extent.open() if deflated is None else io.BytesIO(_inflate(extent, deflated))
+
+
+def value_of(tags: Dataset, keyword: str) -> Any:
+    """One malformed element is no reason to refuse a file."""
+    try:
+        return tags.get(keyword)
+    except Exception:
+        return None
+
+
+def text_of(tags: Dataset, keyword: str) -> str:
+    value = value_of(tags, keyword)
+    if value is None:
+        return ""
+    text = "\\".join(map(str, value)) if isinstance(value, MultiValue) else str(value)
+    text = text[:256]
+    return (text if text.isprintable() else "".join(filter(str.isprintable, text))).strip()
 
 
 def _checksum(extent: Extent) -> int:

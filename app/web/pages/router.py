@@ -9,6 +9,7 @@ PAGES = [
     "app.web.pages.admin",
     "app.web.pages.model_card",
     "app.web.pages.models",
+    "app.web.pages.pacs",
     "app.web.pages.reading_room",
 ]
 

@@ -12,6 +12,7 @@ MODULES = [
     "drapnet.store.tables.jobs",
     "drapnet.store.tables.reading_room",
     "drapnet.registry.tables",
+    "drapnet.pacs.tables",
 ]
 
 for module in MODULES:

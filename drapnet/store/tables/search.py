@@ -17,5 +17,8 @@ def folded(text: str) -> str:
 
 def search_text_of(context: Any) -> str:
     """The column's default, from the row that is being inserted."""
-    row = context.get_current_parameters()
+    return search_text(context.get_current_parameters())
+
+
+def search_text(row: dict[str, Any]) -> str:
     return " ".join(folded(row.get(name) or "")[:LONGEST] for name in SEARCHED)

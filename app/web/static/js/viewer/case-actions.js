@@ -5,6 +5,7 @@ import { $, button, el, fill } from "../dom.js";
 
 const MODULES = [
   "./actions/rerun.js",
+  "./actions/dicom.js",
   "./actions/delete.js",
 ];
 

@@ -1,0 +1,1 @@
+"""The DICOM listener, a process of its own."""

@@ -1,0 +1,37 @@
+import { field, formDialog } from "../../actions.js";
+import { api } from "../../api.js";
+import { el } from "../../dom.js";
+import { sentence, when } from "../../words.js";
+
+export default function actions({ record, user }) {
+  if (record.model_hidden) return [];
+  const path = `/cases/${record.id}/deliveries`;
+
+  function earlier({ result_id, destination, state, sent_at, requested_at, problem }) {
+    const which = result_id === record.result_id ? "This result" : "An earlier result";
+    const text = `${which} to ${destination}: ${sentence(state)}, ${when(sent_at ?? requested_at)}. ${problem ?? ""}`;
+    return el("p", { className: "fine written" }, text);
+  }
+
+  async function send() {
+    const { destinations, deliveries } = await api("GET", path);
+    if (!destinations.length) throw new Error("No PACS takes results yet. An admin can add one.");
+    const choices = destinations.map((name) => el("option", { value: name }, name));
+    const chosen = await formDialog({
+      title: "Send the result to the PACS?",
+      text: `The model's answer (${record.label}) and its heatmaps go into the patient's study, where they are hard to take back. Votes are not sent.`,
+      fields: [
+        record.needs_review && el("p", { className: "banner warn" }, "This result needs review, and will say so."),
+        field("Destination", el("select", { name: "destination" }, choices)),
+        deliveries.map(earlier),
+      ],
+      confirm: "Send",
+      submit: ({ destination }) =>
+        api("POST", path, { destination, result_id: record.result_id }).then(() => destination),
+    });
+    return chosen && `The result is queued for ${chosen}.`;
+  }
+
+  const download = { text: "Download DICOM results", href: `/cases/${record.id}/dicom` };
+  return user.role === "admin" || !record.study_uid ? [download] : [download, { text: "Send to the PACS", run: send }];
+}

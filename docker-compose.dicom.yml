@@ -1,0 +1,17 @@
+# Receives DICOM from the peers that an admin has named, as the AE title DRAPNET:
+#   docker compose -f docker-compose.yml -f docker-compose.dicom.yml up
+services:
+  dicom:
+    extends: {file: docker-compose.yml, service: migrate}
+    command: [python, -m, app.pacs, --host, 0.0.0.0, --port, "11112"]
+    ports:
+      - ${DICOM_ADDRESS:-0.0.0.0}:${DICOM_PORT:-11112}:11112
+    restart: unless-stopped
+    depends_on:
+      migrate: {condition: service_completed_successfully}
+    healthcheck:
+      test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 11112), 5)"]
+      interval: 15s
+      timeout: 10s
+      retries: 4
+      start_period: 1m

@@ -1,0 +1,105 @@
+"""A received series, from its quiet period to its reading, or to its removal if it gave no case."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+from itertools import count
+
+from sqlalchemy import exists, select, update
+from sqlalchemy.orm import Session
+
+from drapnet.cases import intake, uploads
+from drapnet.cases.results import case_id_for
+from drapnet.errors import Conflict, NotFound
+from drapnet.pacs.tables import ReceivedSeries
+from drapnet.reading.scan import Scan
+from drapnet.store.site import Site
+from drapnet.store.tables.base import now
+from drapnet.store.tables.cases import Case, Slice
+from drapnet.store.tables.uploads import Upload
+
+SKIPPED_KEPT_FOR = timedelta(days=7)
+"""A series that starts at the neck has no lung until its late slices come."""
+
+
+def queue_complete(site: Site) -> None:
+    """Have every series read that has been quiet for long enough."""
+    quiet = ReceivedSeries.quiet_since <= now() - timedelta(seconds=site.settings.dicom_quiet_seconds)
+    with site.session() as db:
+        for upload_id in db.scalars(select(ReceivedSeries.upload_id).where(quiet)).all():
+            upload = db.get(Upload, upload_id, with_for_update=True)
+            complete = update(ReceivedSeries).where(ReceivedSeries.upload_id == upload_id, quiet)
+            if upload and db.connection().execute(complete.values(quiet_since=None)).rowcount:
+                intake.queue_reading(db, upload)
+            db.commit()
+
+
+def restart_quiet_periods(db: Session) -> None:
+    """Silence says nothing while no one listens, so a listener that starts gives senders their time again."""
+    db.execute(
+        update(ReceivedSeries).where(ReceivedSeries.quiet_since.is_not(None)).values(quiet_since=now())
+    )
+    db.commit()
+
+
+def case_ids(db: Session, upload_id: str, scans: Sequence[Scan]) -> list[str]:
+    """The case of each scan. A series may hold several stacks, and each keeps its case, and so its votes."""
+    earlier: dict[str, set[str]] = defaultdict(set)
+    stored = select(Slice.case_id, Slice.file).join(Case).where(Case.upload_id == upload_id)
+    for case_id, file in db.execute(stored):
+        earlier[case_id].add(file)
+    pairs = [
+        (len(files.intersection(scan.files)), number, case_id)
+        for number, scan in enumerate(scans)
+        for case_id, files in earlier.items()
+    ]
+    matched: dict[int, str] = {}
+    for _, number, case_id in sorted(pairs, reverse=True):
+        if number not in matched and case_id not in matched.values():
+            matched[number] = case_id
+    unused = (one for number in count() if (one := case_id_for(upload_id, number)) not in earlier)
+    return [matched.get(number) or next(unused) for number in range(len(scans))]
+
+
+def has_failed(upload: Upload) -> bool:
+    """Whether the worker broke on it, as against reading it and finding nothing to diagnose."""
+    return upload.status == "failed" and any(file["code"] == "failed" for file in upload.skipped[:1])
+
+
+def read_again(db: Session, upload_id: str) -> None:
+    intake.queue_reading(db, _ended(db, upload_id))
+    db.commit()
+
+
+def discard(db: Session, upload_id: str) -> None:
+    """Delete a series that gave no case, with its files."""
+    _ended(db, upload_id)
+    if db.scalar(select(Case.id).where(Case.upload_id == upload_id).limit(1)):
+        raise Conflict("This series has a case. Delete the case, and its files go with it.")
+    uploads.forget_if_empty(db, upload_id)
+    db.commit()
+
+
+def forget_skipped(site: Site) -> None:
+    """Delete old series that held nothing to diagnose. One that the worker broke on waits for an admin."""
+    old = select(Upload).where(
+        Upload.id == ReceivedSeries.upload_id,
+        ReceivedSeries.last_at < now() - SKIPPED_KEPT_FOR,
+        Upload.status == "failed",
+        ~exists().where(Case.upload_id == Upload.id),
+    )
+    with site.session() as db:
+        for upload_id in db.scalars(old.with_only_columns(Upload.id)).all():
+            upload = db.scalar(old.where(Upload.id == upload_id).with_for_update(of=Upload))
+            if upload and not has_failed(upload):
+                uploads.forget_if_empty(db, upload_id)
+            db.commit()
+
+
+def _ended(db: Session, upload_id: str) -> Upload:
+    upload = db.get(Upload, upload_id, with_for_update=True)
+    if upload is None or upload.origin != "dicom":
+        raise NotFound("There is no such series. It may have been deleted.")
+    if upload.status not in ("done", "failed"):
+        raise Conflict("This series is still arriving or being read. Wait until it has been read.")
+    return upload
