@@ -6,6 +6,7 @@ import logging
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute, iter_route_contexts
 from pydantic import BaseModel
 from sqlalchemy import exc
 from starlette.exceptions import HTTPException
@@ -46,7 +47,17 @@ async def _refused(request: Request, error: Refused) -> Response:
 
 
 async def _http(request: Request, error: HTTPException) -> Response:
-    return answer(request, error.status_code, error.detail, dict(error.headers or {}))
+    headers = dict(error.headers or {})
+    if error.status_code == 405 and isinstance(request.scope.get("route"), APIRoute):
+        headers["Allow"] = _allowed_methods(request)
+    return answer(request, error.status_code, error.detail, headers)
+
+
+def _allowed_methods(request: Request) -> str:
+    """FastAPI names only those of the first route that has this path."""
+    path = request.scope["route"].path
+    routes = [route for route in iter_route_contexts(request.app.routes) if route.path == path]
+    return ", ".join(sorted({method for route in routes for method in route.methods or ()}))
 
 
 async def _invalid(request: Request, error: RequestValidationError) -> Response:

@@ -42,7 +42,7 @@ class Ballot(Form):
 
 class Settlement(Form):
     label: Diagnosis
-    reason: Annotated[Words, AfterValidator(_not_blank)]
+    reason: Annotated[Words, AfterValidator(_not_blank), Field(json_schema_extra={"pattern": r"\S"})]
     slices: Picks | None = None
 
 

@@ -71,3 +71,15 @@ def test_generated_requests_meet_no_500_and_no_answer_outside_the_spec(
     for operation in operations:
         with subtests.test(operation.label):
             try_out(operation)
+
+
+@pytest.mark.parametrize(
+    ("path", "allowed"), [("/session", "DELETE, POST"), ("/cases/7", "DELETE, GET"), ("/cases/next", "GET")]
+)
+def test_a_wrong_method_is_told_every_right_one(client, path, allowed):
+    answer = client().patch(path)
+    assert (answer.status_code, answer.headers["allow"]) == (405, allowed)
+
+
+def test_a_static_file_refuses_other_methods(client):
+    assert client().patch("/static/icon.svg").status_code == 405
