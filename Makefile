@@ -13,9 +13,10 @@ unexport PYTHONDONTWRITEBYTECODE
 serve: .venv/.serve
 	@exec $(BIN)/drapnet serve $(ARGS)
 
+# xdist would start the files with the fewest tests last, and those are the slowest.
 test:
 	@$(MAKE) --no-print-directory --jobs lint tools
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --durations 15 $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 15 $(ARGS)
 
 lint: style types
 

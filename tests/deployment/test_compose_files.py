@@ -25,7 +25,7 @@ def test_only_the_web_port_is_published_and_plain_http_stays_on_loopback():
 
 
 def test_every_lasting_service_restarts_and_has_a_health_check():
-    services = compose_config("https", "gpu")
+    services = compose_config("https", "gpu", "dicom")
     lasting = {name for name, one in services.items() if "restart" in one and "healthcheck" in one}
     assert services.keys() - lasting == {"secrets", "migrate"}
 

@@ -12,7 +12,7 @@ import redis
 from drapnet.phantom.files import dicom_bytes, scan_files
 from tests.deployment.containers import Image, Stack, replace_words
 from tests.live import PASSWORD
-from tests.servers import HOST, Process, free_port, listening, wait_until
+from tests.servers import HOST, Process, free_port, listening, program, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,9 @@ def image(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def stack(image, tmp_path_factory):
-    with Stack(image, tmp_path_factory.mktemp("compose"), "https", DRAPNET_MIN_FREE_BYTES="0") as stack:
+    with Stack(
+        image, tmp_path_factory.mktemp("compose"), "https", "dicom", DRAPNET_MIN_FREE_BYTES="0"
+    ) as stack:
         stack.up()
         yield stack
 
@@ -105,6 +107,12 @@ def test_the_link_that_any_api_process_prints_creates_the_admin_once(stack):
         assert browser.post("/set-up", json=first | {"name": "admin"}).is_success
     with through_proxy(stack) as browser:
         assert browser.post("/set-up", json=second | {"name": "another"}).is_client_error
+
+
+def test_the_dicom_listener_answers_a_named_peer(stack):
+    stack.run("api", "drapnet", "peers", "add", "SCANNER", "--host", HOST, check=True)
+    echo = [program("echoscu"), "-aet", "SCANNER", "-aec", "DRAPNET", HOST, str(stack.ports[11112])]
+    subprocess.run(echo, check=True)
 
 
 def test_the_passwords_are_made_once_and_required(stack):
