@@ -17,10 +17,12 @@ from drapnet.model.ensemble import Prediction, majority_vote
 from drapnet.model.manifest import Manifest
 from drapnet.schema import MemberVote, SkippedFile
 
-LIKELY_LESION = 0.7
-"""Over FOCUS_MM. Among the dozens of such runs in healthy lungs, one often passes a half by chance."""
-PLAIN_LESION = 0.95
+LIKELY_LESION = 0.85
+"""Over FOCUS_MM. The top of the diaphragm looks like a doubtful lesion even in a healthy scan."""
+PLAIN_LESION = 0.97
 """A slice this surely ill is a focus, however thin it is."""
+KEY_SHARE = 0.6
+"""A further key slice must be at least this much as affected as the first."""
 
 
 def conclude(
@@ -40,6 +42,7 @@ def conclude(
         "small_focus": focus,
         "missing_slices": cover.missing,
         "partial_lungs": cover.partial,
+        "repeated_slices": cover.repeated,
         "unsure_orientation": not upright,
     }
     codes += [code for code, held in holds.items() if held]
@@ -105,8 +108,10 @@ def _keys(lungs: Sequence[LungFinding], ill: Floats, cover: Coverage, label: Lab
     # Probability saturates on any plain lesion, so the area of heat tells the most affected slices apart.
     heat = np.array([lung.heat.max(0).mean() * lung.crop.height * lung.crop.width for lung in lungs])
     sustained = np.minimum(ill, evidence.around(ill, cover.widths, RUN_MM)) * ~cover.tips
-    scores = sustained**2 * (0.1 + heat / max(heat.max(), 1))
-    return evidence.key_slices(scores, sustained >= max(0.5, 0.8 * sustained.max()), cover.widths)
+    scores = sustained**2 * (heat + 1)
+    return evidence.key_slices(
+        scores, (sustained >= 0.5) & (scores >= KEY_SHARE * scores.max()), cover.widths
+    )
 
 
 def _member_names(manifest: Manifest) -> list[str]:

@@ -36,6 +36,8 @@ class Coverage:
     """The scan is of something else, and catches an edge of the lungs at most."""
     missing: bool = False
     partial: bool = False
+    repeated: bool = False
+    """Many different slices claim the same places."""
 
 
 def coverage(positions: Sequence[float | None], areas: Sequence[float | None], lost: int = 0) -> Coverage:
@@ -82,7 +84,8 @@ def coverage(positions: Sequence[float | None], areas: Sequence[float | None], l
     # A chest scan is mostly lung, and a whole-body scan holds the lungs whole.
     little = length < widths.sum() / 3 and length < (100 if at_top or at_bottom else 40)
     incidental = little and (placed or count >= FEWEST_PICTURES)
-    return Coverage(lung, widths[lung], tips, bool(incidental), bool(missing), bool(partial))
+    repeated = count - len(levels) > MISSING_SHARE * count
+    return Coverage(lung, widths[lung], tips, bool(incidental), bool(missing), bool(partial), repeated)
 
 
 def _without_strays(lung: NDArray[np.intp], widths: Floats) -> NDArray[np.intp]:

@@ -15,6 +15,11 @@ FOCUS_MM = 5.0
 """A shorter run, which can send a case to review. Follow-up of a nodule starts at about this size."""
 SUREST = 0.999
 """No slice counts as surer than this, either way, so that one alone can't outweigh its neighbours."""
+CHOSEN_ODDS = 3.0
+"""The ensemble is calibrated on chosen slices, of which three classes in four are ill. A scan's slices were
+not chosen, so it starts from even odds."""
+MOST_CHOSEN = 10
+"""Up to this many slices are taken to be someone's choice, and not a scan."""
 KEY_GAP_MM = 15.0
 MAX_KEYS = 4
 
@@ -46,7 +51,7 @@ def illness(ill: Floats, widths: Floats) -> float:
     """
     bounded = ill.clip(1 - SUREST, SUREST)
     odds = np.exp(runs(np.log(bounded / (1 - bounded)), widths, RUN_MM)).mean()
-    return float(odds / (1 + odds))
+    return float(odds / (odds + (CHOSEN_ODDS if len(ill) > MOST_CHOSEN else 1)))
 
 
 def say(ill: Floats, widths: Floats) -> Floats:

@@ -16,6 +16,7 @@ REASONS = {
     "unfamiliar": "This is unlike the slices that the model was trained on, so its answer may mean little.",
     "missing_slices": "Lung slices are missing, unreadable or far apart. A lesion could lie in a gap.",
     "partial_lungs": "These slices do not cover the lungs from apex to base. The rest was not judged.",
+    "repeated_slices": "Many different slices lie at the same places. This series may mix two acquisitions.",
     "unsure_orientation": "It is not clear which way up this picture is. The model needs it upright.",
 }
 

@@ -58,7 +58,7 @@ def test_a_small_true_lesion_sets_the_label_at_any_thickness(step):
 
 @pytest.mark.parametrize("step", STEPS)
 def test_a_focus_too_small_for_the_label_is_reviewed_and_is_the_key_slice(step):
-    finding = case(step, (80, 86, lung("SPT", 0.85)))
+    finding = case(step, (80, 86, lung("SPT", 0.9)))
     assert finding.label == "HC"
     assert "small_focus" in codes(finding)
     assert 80 <= key_depths(finding)[0] < 86
@@ -75,7 +75,7 @@ def test_one_thin_slice_with_a_plain_lesion_is_reviewed():
 
 
 def test_doubt_in_one_place_is_reviewed_but_the_same_doubt_throughout_is_a_disease():
-    local, throughout = (case(2, (top, end, lung("CAP", 0.7))) for top, end in [(100, 120), (0, 240)])
+    local, throughout = (case(2, (top, end, lung("CAP", 0.8))) for top, end in [(100, 120), (0, 240)])
     assert (local.label, local.needs_review, throughout.label) == ("HC", True, "CAP")
 
 
@@ -93,8 +93,13 @@ def test_two_diseases_in_equal_parts_need_review():
     assert "low_confidence" in codes(case(2, (40, 100, lung("CAP")), (140, 200, lung("COVID-19"))))
 
 
+def test_a_lesions_faint_fringe_gives_no_key_slice():
+    finding = case(2, (100, 130, lung("CAP", heat=200)), (40, 200, lung("CAP", heat=40)))
+    assert all(100 <= depth < 130 for depth in key_depths(finding))
+
+
 def test_key_slices_are_spread_and_led_by_the_most_affected():
-    finding = case(1, (120, 126, lung("COVID-19", heat=200)), (40, 200, lung("COVID-19", heat=30)))
+    finding = case(1, (120, 126, lung("COVID-19", heat=200)), (40, 200, lung("COVID-19", heat=150)))
     assert len(finding.keys) == 4
     assert 120 <= -finding.slices[finding.keys[0]].position < 126
     assert np.diff(key_depths(finding)).min() >= 15

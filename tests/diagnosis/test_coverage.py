@@ -21,7 +21,7 @@ def scan(step=2.0, start=-20, end=280, without=(), lungs=240):
         ({"without": [(100, 102)]}, ""),
         ({"without": [(250, 275)]}, ""),
         ({"without": [(100, 130)]}, "missing"),
-        ({"without": [(150, 260)]}, "missing"),
+        ({"without": [(150, 260)]}, "missing partial"),
         ({"without": [(at, at + 4) for at in range(0, 240, 12)]}, "missing"),
         ({"step": 20}, "missing"),
         ({"end": 120}, "partial"),
@@ -63,6 +63,13 @@ def test_lungs_that_end_abruptly_in_mid_scan_are_partial():
 
 def test_slices_at_one_position_share_its_width():
     assert coverage([4.0, 2.0, 2.0, 0.0], [1, 1, 1, 1]).widths.tolist() == [2, 1, 1, 2]
+
+
+@pytest.mark.parametrize(("twice", "repeated"), [(2, False), (40, True)])
+def test_many_repeated_positions_are_said(twice, repeated):
+    positions, areas = scan()
+    order = sorted([*range(len(areas)), *range(50, 50 + twice)])
+    assert coverage([positions[n] for n in order], [areas[n] for n in order]).repeated == repeated
 
 
 def test_a_few_pictures_each_count_in_full_but_are_not_the_whole_lungs():
