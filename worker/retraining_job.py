@@ -4,14 +4,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+import torch
+
 from drapnet.model.bundle import Bundle
 from drapnet.registry.bundles import checkout
 from drapnet.registry.runs import CHECKPOINTS
 from drapnet.store.leases import Lease
+from worker import cores
 
 
 class RetrainingJob:
     def __init__(self, lease: Lease) -> None:
+        # Diagnosis goes on beside it, and threads that must share a core spin while they wait for each other.
+        torch.set_num_threads(max(1, cores.ALL // 2))
         self.lease = lease
         self.site = lease.site
         self.folder = f"{CHECKPOINTS}/{lease.id}"

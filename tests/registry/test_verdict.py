@@ -43,7 +43,7 @@ AGREED = [(20, "HC", "HC", "HC"), (20, "CAP", "CAP", "CAP")]
         ([], ["too_little_evidence"]),
         ([(6, "HC", "CAP", "HC"), (6, "CAP", "CAP", "CAP")], ["too_little_evidence"]),
         ([(40, "HC", "CAP", "HC"), (4, "CAP", "CAP", "CAP")], ["too_little_evidence"]),
-        ([*AGREED, (9, "HC", "HC", "CAP"), (9, "HC", "CAP", "HC")], ["too_little_evidence"]),
+        ([*AGREED, (1, "SPT", "SPT", "CAP"), (1, "SPT", "CAP", "SPT")], ["too_little_evidence"]),
         ([*AGREED, (1, "HC", "HC", "CAP")], ["worse"]),
         ([*AGREED, (1, "HC", "HC", "?")], ["worse"]),
         ([*AGREED, (15, "CAP", "HC", "CAP"), (4, "HC", "HC", "CAP")], ["worse_for_class"]),

@@ -28,8 +28,8 @@ class Restraint:
     """The price of a change in the evidence, at any position of any slice."""
     illness: float = 0.05
     """The price of a remembered slice's lost margin between ill and healthy."""
-    disease: float = 1.0
-    """The price of its lost margin between two diseases."""
+    disease: float = 0.3
+    """The price of any change in its margin between two diseases. One disease's gain is another's loss."""
 
 
 def surprise(probabilities: Tensor, lessons: Lessons) -> Tensor:
@@ -39,7 +39,7 @@ def surprise(probabilities: Tensor, lessons: Lessons) -> Tensor:
 
 
 class Rehearsal:
-    """The cost of what new weights take from the remembered slices. What they add to a margin is free."""
+    """The cost of what new weights do to the remembered slices' margins."""
 
     def __init__(self, base: Bundle, restraint: Restraint) -> None:
         self._base, self._slices = base, remembered(base, "rehearsed")
@@ -48,6 +48,7 @@ class Rehearsal:
         self._margins = self._margins_of(before)
         rivals = (before + TINY) * (1 - functional.one_hot(labels, CLASSES))
         about_illness = (labels[:, None] == HEALTHY_INDEX) | (torch.arange(CLASSES) == HEALTHY_INDEX)
+        self._about_illness = about_illness
         prices = torch.where(about_illness, restraint.illness, restraint.disease)
         evened = 1 / (torch.bincount(labels)[labels, None] * len(labels.unique()))
         self._prices = rivals / rivals.sum(-1, keepdim=True) * prices * evened
@@ -57,7 +58,8 @@ class Rehearsal:
         return logs[:, torch.arange(len(labels)), labels, None] - logs
 
     def __call__(self, weights: Sequence[Tensor]) -> Tensor:
-        lost = (self._margins - self._margins_of(self._slices.probabilities(self._base, weights))).relu()
+        lost = self._margins - self._margins_of(self._slices.probabilities(self._base, weights))
+        lost = torch.where(self._about_illness, lost.relu(), lost)
         return (lost.square() * self._prices).sum() / len(weights)
 
 

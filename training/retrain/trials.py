@@ -15,9 +15,11 @@ from training.retrain.fit import Restraint, fit, surprise
 from training.retrain.lessons import Lessons
 from training.retrain.memory import remembered
 
-FREEDOMS = {"Loose": 0.004, "Medium": 0.02, "Firm": 0.1}
+FREEDOMS = {"Loose": 0.001, "Medium": 0.008, "Firm": 0.06}
 """Values of `Restraint.change`."""
 FOLDS = 4
+ALLOWED_LOSS = FORGETTING * 2 / 3
+"""The first fit that passes a check passes it partly by luck, so the check is stricter than the promise."""
 TIGHTENING = 1.7
 ROUNDS = 12
 
@@ -77,7 +79,7 @@ def _fit_without_forgetting(
     """Raise the price of whichever margin gives way, until every class of the checked slices holds."""
     checked = remembered(base, "checked")
     labels, before = checked.labels, checked.answers(base, evidence_weights(base))
-    allowed = (FORGETTING * checked.by_class(labels >= 0)).clamp(min=1)
+    allowed = (ALLOWED_LOSS * checked.by_class(labels >= 0)).clamp(min=1)
     for rounds_left in reversed(range(ROUNDS)):
         weights = fit(base, lessons, restraint, lambda _: tick())
         after = checked.answers(base, weights)

@@ -57,7 +57,7 @@ function comparisonReport(comparison) {
 
 function verdict({ state, objections }) {
   if (state === "serving") return null;
-  if (!objections.length) return el("p", { className: "banner good" }, "It may be promoted: the holdout shows it to be no worse.");
+  if (!objections.length) return el("p", { className: "banner good" }, "It may be promoted: it did no worse on the holdout.");
   return objections.map(({ reason }) => el("p", { className: "banner warn" }, reason.replaceAll("`", "")));
 }
 
