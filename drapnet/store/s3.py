@@ -51,8 +51,9 @@ class S3Blobs(Blobs):
 
     @_reaching()
     def keys(self, prefix: str = "") -> Iterator[str]:
-        paths = self.fs.find(f"{self.root}/{prefix}".rstrip("/"))
-        return (path.removeprefix(f"{self.root}/") for path in paths)
+        folder = f"{self.root}/{prefix}".rstrip("/")
+        # SeaweedFS keeps a folder that has been emptied, and s3fs then lists the folder as a file.
+        return (path.removeprefix(f"{self.root}/") for path in self.fs.find(folder) if path != folder)
 
     @_reaching()
     def delete(self, key: str) -> None:

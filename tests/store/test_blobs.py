@@ -26,6 +26,8 @@ def test_blobs_are_written_read_listed_and_deleted(store):
     assert list(store.keys()) == ["cases/10/a"]
     with pytest.raises(FileNotFoundError):
         store.read("cases/1/a")
+    store.delete("cases/10/a")
+    assert list(store.keys("cases/10")) == []
 
 
 def test_a_write_that_fails_leaves_nothing(store):
