@@ -4,7 +4,6 @@ python -m benchmarks.c_store [--slices 100] [--senders 10]
 """
 
 import argparse
-import os
 import shutil
 import subprocess
 import sys
@@ -21,8 +20,6 @@ from drapnet.phantom.files import dicom_dataset
 
 HOST = "127.0.0.1"
 QUIET_SECONDS = 1
-# Without this, DCMTK waits for a delayed ACK after every instance.
-DCMTK = os.environ | {"TCP_NODELAY": "1"}
 
 
 def write_series(folder: Path, slices: int) -> list[Path]:
@@ -40,7 +37,7 @@ def send(port: int, series: Sequence[list[Path]]) -> float:
     """Seconds until every series has been acknowledged, each from a sender of its own."""
     command = ["storescu", "-aet", "BENCHMARK", "-aec", "DRAPNET", HOST, str(port)]
     started = time.perf_counter()
-    senders = [subprocess.Popen([*command, *map(str, paths)], env=DCMTK) for paths in series]
+    senders = [subprocess.Popen([*command, *map(str, paths)]) for paths in series]
     if {sender.wait() for sender in senders} != {0}:
         raise RuntimeError("storescu failed.")
     return time.perf_counter() - started

@@ -1,5 +1,6 @@
 """The send task: one result to one peer, tried again for as long as the peer is away."""
 
+import logging
 from typing import Any
 
 from sqlalchemy import update
@@ -14,6 +15,8 @@ from drapnet.store.tables.cases import Case
 from drapnet.store.tables.uploads import Upload
 
 SUPERSEDED = "The case got a newer result before this one could be sent."
+
+log = logging.getLogger(__name__)
 
 
 def send(lease: Lease) -> None:
@@ -36,6 +39,7 @@ def send(lease: Lease) -> None:
     try:
         calling.store(peer, objects.written(subject))
     except calling.Away as away:
+        log.warning("A result waits. %s", str(away))
         with lease.transaction() as db:
             _note(db, lease, attempts=delivery.attempts + 1, problem=str(away))
         return lease.retry(deliveries.pause_after(delivery.attempts))

@@ -37,9 +37,9 @@ def name_peer(site, ae_title, port=None, host=HOST, automatic=False):
 
 
 def storescu(port, paths, *options, title="SCANNER", called="DRAPNET"):
-    """Started, and not waited for. DCMTK's TCP_NODELAY spares each instance a delayed ACK."""
+    """Started, and not waited for."""
     command = [program("storescu"), "-aet", title, "-aec", called, *options, HOST, port, *paths]
-    return subprocess.Popen([str(word) for word in command], env={"TCP_NODELAY": "1"})
+    return subprocess.Popen([str(word) for word in command])
 
 
 def listener(site, folder, **settings):
@@ -93,7 +93,7 @@ class Orthanc(Process):
         command = [program("Orthanc"), folder / "orthanc.json"]
         source, library = Path(__file__).with_name("loopback.c"), folder / "loopback.so"
         subprocess.run([program("gcc"), "-shared", "-fPIC", "-o", library, source], check=True)
-        env = {"LD_PRELOAD": str(library), "TCP_NODELAY": "1"}
+        env = {"LD_PRELOAD": str(library)}
         super().__init__(
             command, folder / "log", lambda: listening(http_port) and listening(self.port), env=env
         )

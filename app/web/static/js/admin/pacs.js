@@ -27,7 +27,7 @@ function edit(peer = {}) {
   const input = (name, props) => el("input", { name, value: peer[name], autocomplete: "off", ...props });
   return formDialog({
     title: peer.id ? `Change ${peer.ae_title}` : "Add a peer",
-    text: "A peer may send scans from this address. With a port, it also takes results.",
+    text: "A peer may send scans from this address. With a port, it also takes results. This replaces a peer with the same title.",
     fields: [
       field("AE title", input("ae_title", { required: true, maxLength: 16, readOnly: Boolean(peer.id) })),
       field("Host", input("host", { required: true })),
