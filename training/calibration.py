@@ -68,7 +68,7 @@ def fit_thresholds(prediction: Prediction, labels: NDArray[np.int64]) -> Thresho
         healthy=round(float(np.clip(healthy, floor.healthy, 0.99)), 3),
         novelty=round(1.25 * float(np.quantile(prediction.novelty, 0.99)), 3),
     )
-    known = np.flatnonzero(labels <= HEALTHY_INDEX)
+    known = np.flatnonzero(labels <= HEALTHY_INDEX).tolist()
     while found.confidence < 0.99:
         plain = [index for index in known if not doubts(prediction, index, found)]
         if (prediction.labels[plain] != labels[plain]).sum() <= UNFLAGGED_ERRORS * len(plain):

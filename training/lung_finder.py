@@ -67,7 +67,7 @@ def _varied(picture: Picture, target: Picture, random: np.random.Generator) -> t
     lungs = target > UNKNOWN
     if random.random() < 0.6 and lungs.any():
         slope = np.linspace(-1, 1, WORKING, dtype=np.float32)
-        field = _blobs(random, random.integers(3, 9)) + slope[:, None] * random.uniform(0, 3)
+        field = _blobs(random, int(random.integers(3, 9))) + slope[:, None] * random.uniform(0, 3)
         field += slope * random.normal(0, 1.5) + random.uniform(-1.5, 1)
         opacity = (field * random.uniform(1, 4)).clip(0, min(random.uniform(0.4, 1.4), 1))
         opacity *= 1 - (_blobs(random, 48) - random.uniform(0.5, 3)).clip(0, 1)
@@ -83,12 +83,12 @@ def _varied(picture: Picture, target: Picture, random: np.random.Generator) -> t
     centre = np.array([left + width / 2, top + height / 2]) + random.normal(0, 0.04, 2) * extent
     matrix = np.column_stack([turn, centre - turn @ [SIDE / 2, SIDE / 2]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    border = float(random.choice([0, np.percentile(picture, 10), np.percentile(picture, 10), 1]))
+    border = float(random.choice(np.r_[0, np.percentile(picture, [10, 10]), 1]))
     view = cv2.warpAffine(picture, matrix, (SIDE, SIDE), flags=flags, borderValue=border)
     target = np.asarray(cv2.warpAffine(target, matrix, (SIDE, SIDE), flags=flags))
     view = (view * random.uniform(0.9, 1.4) - random.uniform(0, 0.15)).clip(0, 1) ** random.uniform(0.6, 1.6)
     if random.random() < 0.3:
-        rows, columns = np.ogrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j]  # type: ignore[misc]
+        rows, columns = np.ogrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j]
         beyond = rows**2 + columns**2 > random.uniform(0.9, 1.3)
         view[beyond & (target < 0.1)] = -random.uniform(0, 1.3)
     if random.random() < 0.2:
@@ -109,7 +109,7 @@ def fit_lung_finder(
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=steps, pct_start=0.1)
     for _ in track(range(steps), "Fitting the lung finder"):
         drawn = random.choice(len(pairs), 24, p=np.divide(weights, sum(weights)))
-        views = torch.from_numpy(np.array([_varied(*pairs[index], random) for index in drawn]))
+        views = torch.from_numpy(np.array([_varied(*pairs[int(index)], random) for index in drawn]))
         pictures, targets = views[:, :1], views[:, 1:]
         known = ((targets - UNKNOWN).abs() > 0.1) * (1 + targets)
         loss = functional.binary_cross_entropy_with_logits(finder(pictures), targets.round(), known)

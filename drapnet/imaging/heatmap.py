@@ -11,7 +11,7 @@ LUNG_WINDOW = (-1350, 150)
 
 OPACITY = 0.6
 _LEVELS = np.arange(256, dtype=np.uint8)[:, None]
-COLOURS: NDArray[np.uint8] = np.asarray(cv2.applyColorMap(_LEVELS, cv2.COLORMAP_PLASMA))[:, 0, ::-1].copy()
+COLOURS = np.asarray(cv2.applyColorMap(_LEVELS, cv2.COLORMAP_PLASMA), np.uint8)[:, 0, ::-1].copy()
 """(256, 3) RGB for each heat. Lightness rises with heat, so it reads without colour vision."""
 
 

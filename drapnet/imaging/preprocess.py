@@ -96,10 +96,10 @@ def _air_to_tissue(image: NDArray[np.float32], lungs: NDArray[np.bool_]) -> NDAr
     The table, the body's outline and burnt-in text tell the hospital and not the disease.
     """
     size = len(image)
-    chest = np.ones(image.shape, np.uint8)
+    chest = np.full(image.shape, not lungs.any(), np.uint8)
     if lungs.any():
         outlines, _ = cv2.findContours(lungs.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        chest = cv2.fillConvexPoly(np.zeros_like(chest), cv2.convexHull(np.concatenate(outlines)), 1)
+        cv2.fillConvexPoly(chest, cv2.convexHull(np.concatenate(outlines)), 1)
     # Levels are read off a smoothed copy, so that a sharp kernel's noise does not move them.
     smooth = cv2.GaussianBlur(image, (0, 0), size / 128)
     air = _percentile(smooth[chest > 0], 0.01)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -45,7 +45,8 @@ def fold_batch_norms(network: Net) -> Net:
     for block in folded.modules():
         if isinstance(block, Convolutions):
             for index in reversed(range(0, len(block), 3)):
-                block[index] = fuse_conv_bn_eval(block[index], block[index + 1])
+                convolution, norm = cast(nn.Conv2d, block[index]), cast(nn.BatchNorm2d, block[index + 1])
+                block[index] = fuse_conv_bn_eval(convolution, norm)
                 del block[index + 1]
     return folded.requires_grad_(False).to(memory_format=torch.channels_last)
 

@@ -80,7 +80,9 @@ def test_an_experiment_is_one_command_and_resumes_without_training_again(tmp_pat
     def paper(experiment, steps=1):
         options = f"--split train --size 32 --steps {steps} --folds 2 --seeds 1 --rate 0.001 --rate 0.01"
         with pytest.raises(SystemExit) as stop:
-            main(["paper", experiment, str(data), "--out", str(tmp_path), "--device", "cpu", *options.split()])
+            main(
+                ["paper", experiment, str(data), "--out", str(tmp_path), "--device", "cpu", *options.split()]
+            )
         assert not stop.value.code
         return json.loads((tmp_path / f"{experiment}.json").read_text())
 
