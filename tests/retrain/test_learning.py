@@ -64,11 +64,8 @@ def test_a_site_that_contradicts_the_model_teaches_it_and_erases_no_class(base, 
 
     checked = remembered(base, "checked")
     unrestrained = fit(base, lessons, Restraint(1e-4, 0, 0), lambda _: None)
-    right = [
-        (checked.answers(base, w) == checked.labels).sum()
-        for w in (unrestrained, evidence_weights(candidate))
-    ]
-    assert right[0] < right[1]
+    wrong = (checked.answers(candidate, evidence_weights(candidate)) != checked.labels).sum()
+    assert wrong < (checked.answers(base, unrestrained) != checked.labels).sum()
 
 
 def test_other_teaches_it_to_ask_for_review(base, taught):

@@ -11,6 +11,7 @@ from drapnet.model.bundle import Bundle
 from drapnet.model.heads import HEALTHY_INDEX
 from drapnet.model.manifest import Seen
 from drapnet.registry.comparison import Recall
+from training.retrain.balance import Balance
 from training.retrain.features import evidence_heads, evidence_weights
 from training.retrain.lessons import Lessons
 from training.retrain.memory import remembered
@@ -29,6 +30,7 @@ def make_candidate(
         head.dense.weight.data = torch.tensor(weight)
     manifest = candidate.manifest
     manifest.version, manifest.parent = version, base.manifest.version
+    manifest.calibration = Balance(base).restored(evidence_weights(candidate)).manifest.calibration
     manifest.thresholds.healthy = _healthy_bar(base, lessons, best)
     manifest.recipe = {"method": "evidence-layers", "freedom": best.name, "folds": FOLDS, **best.restraint}
     manifest.evaluation = {
@@ -74,7 +76,7 @@ def _recall(base: Bundle, candidate: Bundle) -> list[Recall]:
     checked = remembered(base, "checked")
     sizes = checked.by_class(checked.labels >= 0).tolist()
     before, after = (
-        checked.by_class(checked.answers(base, evidence_weights(model)) == checked.labels).tolist()
+        checked.by_class(checked.answers(model, evidence_weights(model)) == checked.labels).tolist()
         for model in (base, candidate)
     )
     rows = zip(LABELS, sizes, before, after, strict=True)

@@ -26,7 +26,7 @@ TINY = 1e-12
 class Restraint:
     change: float
     """The price of a change in the evidence, at any position of any slice."""
-    illness: float = 0.05
+    illness: float = 0.02
     """The price of a remembered slice's lost margin between ill and healthy."""
     disease: float = 0.3
     """The price of any change in its margin between two diseases. One disease's gain is another's loss."""

@@ -10,12 +10,13 @@ from torch import Tensor
 from drapnet.model.bundle import Bundle
 from drapnet.model.heads import HEALTHY_INDEX
 from drapnet.registry.verdict import FORGETTING
+from training.retrain.balance import Balance
 from training.retrain.features import evidence_weights
 from training.retrain.fit import Restraint, fit, surprise
 from training.retrain.lessons import Lessons
 from training.retrain.memory import remembered
 
-FREEDOMS = {"Loose": 0.001, "Medium": 0.008, "Firm": 0.06}
+FREEDOMS = {"Loose": 0.002, "Medium": 0.01, "Firm": 0.05}
 """Values of `Restraint.change`."""
 FOLDS = 4
 ALLOWED_LOSS = FORGETTING * 2 / 3
@@ -62,11 +63,13 @@ def _fold(
     base: Bundle, taught: Lessons, left_out: Lessons, restraint: Restraint, tick: Callable[[], object]
 ) -> tuple[Tensor, Tensor]:
     """At each step, the ensemble's loss on `taught`, and its (slices, 5) probabilities on `left_out`."""
+    balance = Balance(base)
     losses, answers = [], []
 
     def watch(weights: list[Tensor]) -> None:
-        losses.append(surprise(taught.probabilities(base, weights).mean(0), taught))
-        answers.append(left_out.probabilities(base, weights).mean(0))
+        model = balance.restored(weights)
+        losses.append(surprise(taught.probabilities(model, weights).mean(0), taught))
+        answers.append(left_out.probabilities(model, weights).mean(0))
         tick()
 
     fit(base, taught, restraint, watch)
@@ -77,12 +80,12 @@ def _fit_without_forgetting(
     base: Bundle, lessons: Lessons, restraint: Restraint, tick: Callable[[], object]
 ) -> tuple[Restraint, list[Tensor]]:
     """Raise the price of whichever margin gives way, until every class of the checked slices holds."""
-    checked = remembered(base, "checked")
+    checked, balance = remembered(base, "checked"), Balance(base)
     labels, before = checked.labels, checked.answers(base, evidence_weights(base))
     allowed = (ALLOWED_LOSS * checked.by_class(labels >= 0)).clamp(min=1)
     for rounds_left in reversed(range(ROUNDS)):
         weights = fit(base, lessons, restraint, lambda _: tick())
-        after = checked.answers(base, weights)
+        after = checked.answers(balance.restored(weights), weights)
         forgotten = checked.by_class(before == labels) - checked.by_class(after == labels) > allowed
         if not forgotten.any() or not rounds_left:
             break
