@@ -14,7 +14,7 @@ def all_that_is_shown(reader, case):
     row = next(row for row in reader.get("/cases").json()["cases"] if row["id"] == case.id)
     filters = ("to_read", "needs_senior", "disputed", "differs", "needs_review", "updated")
     shown = [body, row, [name for name in filters if case.id in listed(reader, name)]]
-    for own in ("created_at", "upload_id"):
+    for own in ("created_at", "upload_id", "result_id"):
         body.pop(own)
         row.pop(own, None)
     return str(shown).replace(case.id, "ID")
