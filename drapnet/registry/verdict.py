@@ -25,7 +25,7 @@ class Objection(BaseModel):
 
 def objections(comparison: Comparison) -> list[Objection]:
     """Why the candidate may not be promoted. None means that it may."""
-    found = [*_too_small(comparison), *_worse(comparison)] or list(_unconvincing(comparison))
+    found = [*(list(_too_small(comparison)) or _unconvincing(comparison)), *_worse(comparison)]
     return [Objection(code=code, reason=reason) for code, reason in found]
 
 
@@ -84,7 +84,7 @@ def _unconvincing(comparison: Comparison) -> Iterator[tuple[str, str]]:
             f"Too little evidence that it beats guessing: its balanced accuracy may be as low as "
             f"{scores.candidate.low:.0%}, and guessing gives {chance:.0%}. Check that the labels are right.",
         )
-    elif gain and gain.low < -MARGIN:
+    elif gain and gain.low < -MARGIN and gain.value > -1e-9:
         yield (
             "too_little_evidence",
             f"Too little evidence: the holdout can't rule out that it is {-100 * gain.low:.0f} points worse. "

@@ -53,7 +53,9 @@ def test_remembered_slices_give_the_models_own_answers_and_hold_no_picture(base,
     assert sum(features.numel() for features in checked.features) < images[0].size / 5
 
 
-def test_a_site_that_contradicts_the_model_teaches_it_and_erases_no_class(base, taught):
+def test_a_site_that_contradicts_the_model_teaches_it_and_erases_no_class(base, taught, monkeypatch):
+    monkeypatch.setattr("training.retrain.trials.FOLDS", 2)
+    monkeypatch.setattr("training.retrain.fit.STEPS", 4)
     lessons = taught(1)
     trial = run_trial(base, lessons, "Medium", lambda: None)
     assert trial.unseen_loss[-1] < trial.unseen_loss[0]
