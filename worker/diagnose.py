@@ -19,7 +19,7 @@ from drapnet.store import jobs
 from drapnet.store.leases import Lease
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.uploads import Upload
-from worker import cores, models
+from worker import models
 from worker.tasks import AFTER_RESULT
 
 QUICK_SLICES = 16
@@ -47,7 +47,6 @@ class Work:
             self._writers[scan] = SliceWriter(self.lease.site.blobs, self._case_ids[scan])
         self._writers[scan].add(one)
         self._done += 1
-        cores.take_share()
         self.lease.progress(done=self._done, total=self.total)
 
     def keep_outcome(self, scan: Scan, outcome: CaseFinding | Refusal) -> None:
@@ -84,7 +83,7 @@ def run(lease: Lease) -> None:
 def run_together(leases: Sequence[Lease]) -> None:
     """The small scans of all these uploads share forward passes."""
     diagnoser = models.serving(leases[0].site)
-    with cores.sharing(), ExitStack() as cleanup:
+    with ExitStack() as cleanup:
         works = [work for lease in leases if (work := _open(lease, cleanup))]
         work_of = {scan: work for work in works for scan in work.scans}
         outcomes = diagnoser.diagnose_all(

@@ -7,16 +7,16 @@ from typing import Any
 import torch
 
 from drapnet.model.bundle import Bundle
+from drapnet.model.cores import CORES
 from drapnet.registry.bundles import checkout
 from drapnet.registry.runs import CHECKPOINTS
 from drapnet.store.leases import Lease
-from worker import cores
 
 
 class RetrainingJob:
     def __init__(self, lease: Lease) -> None:
         # Diagnosis goes on beside it, and threads that must share a core spin while they wait for each other.
-        torch.set_num_threads(max(1, cores.ALL // 2))
+        torch.set_num_threads(max(1, CORES // 2))
         self.lease = lease
         self.site = lease.site
         self.folder = f"{CHECKPOINTS}/{lease.id}"

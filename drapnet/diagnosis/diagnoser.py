@@ -14,6 +14,7 @@ from drapnet.diagnosis.tally import Tally
 from drapnet.imaging.preprocess import Prepared, prepare
 from drapnet.labels import LABELS
 from drapnet.model.bundle import Bundle
+from drapnet.model.cores import on_cores
 from drapnet.model.doubt import doubts
 from drapnet.model.ensemble import Ensemble, Prediction
 from drapnet.reading.scan import Scan, Skipped, Slice, pixel_hash
@@ -75,10 +76,9 @@ class Diagnoser:
             yield unfinished.popleft().outcome(self.bundle.manifest)
 
     def _read(self, batch: list[tuple[Tally, Slice]], on_slice: OnSlice | None) -> None:
-        verdicts = self._gate.judge([(tally.scan, one) for tally, one in batch])
-        slices = [_turned(one, verdict.turns) for (_, one), verdict in zip(batch, verdicts, strict=True)]
-        lungs = self._lungs([pair for pair in zip(slices, verdicts, strict=True) if not pair[1].refusal])
-        for (tally, _), one, verdict in zip(batch, slices, verdicts, strict=True):
+        seen = on_cores(self._look_at, [tally.scan for tally, _ in batch], [one for _, one in batch])
+        lungs = self._lungs([(prepared, verdict) for _, verdict, prepared in seen if prepared])
+        for (tally, _), (one, verdict, _) in zip(batch, seen, strict=True):
             if verdict.refusal and _is_foreign(tally.scan, verdict):
                 reason = REASONS[verdict.refusal]
                 tally.skipped.append(SkippedFile(file=one.file, code=verdict.refusal, reason=reason))
@@ -94,9 +94,15 @@ class Diagnoser:
             )
             tally.slices.append(found)
 
-    def _lungs(self, admitted: list[tuple[Slice, Verdict]]) -> Iterator[LungFinding]:
+    def _look_at(self, scan: Scan, one: Slice) -> tuple[Slice, Verdict, Prepared | None]:
+        """The slice upright, the gate's verdict on it, and the networks' input if it was admitted."""
+        verdict = self._gate.judge([(scan, one)])[0]
+        one = _turned(one, verdict.turns)
         spec = self.bundle.manifest.preprocessing
-        prepared = [prepare(one.pixels, one.hounsfield, spec) for one, _ in admitted]
+        return one, verdict, None if verdict.refusal else prepare(one.pixels, one.hounsfield, spec)
+
+    def _lungs(self, admitted: list[tuple[Prepared, Verdict]]) -> Iterator[LungFinding]:
+        prepared = [one for one, _ in admitted]
         done = 0
         while part := prepared[done : done + self._batch]:
             try:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file
 
 from drapnet.diagnosis.gate_network import KINDS, GateNetwork, thumbnail
+from drapnet.model.fused import fuse_for_cpu
 from drapnet.reading.scan import Scan, Slice
 
 WEIGHTS = Path(__file__).with_name("gate.safetensors")
@@ -49,6 +50,7 @@ class Gate:
         self._network = GateNetwork()
         self._network.load_state_dict(load_file(weights))
         self._network.eval().to(memory_format=torch.channels_last)
+        fuse_for_cpu(self._network)
 
     def judge(self, slices: Sequence[tuple[Scan, Slice]]) -> list[Verdict]:
         if not slices:

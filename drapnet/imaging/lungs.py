@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from drapnet.model.fused import fuse_for_cpu
 from drapnet.model.networks import Convolutions, fold_batch_norms
 
 WEIGHTS = Path(__file__).parent / "lungs-1.safetensors"
@@ -62,10 +63,12 @@ def thumbnail(picture: NDArray[np.float32]) -> NDArray[np.float32]:
 def _finder() -> LungFinder:
     finder = LungFinder()
     finder.load_state_dict(load_file(WEIGHTS))
-    return fold_batch_norms(finder)
+    finder = fold_batch_norms(finder)
+    fuse_for_cpu(finder)
+    return finder
 
 
 @torch.inference_mode()
 def find_lungs(picture: NDArray[np.float32]) -> NDArray[np.float32]:
     """(SIDE, SIDE) logits of lung across an upright slice of any size and grey scale."""
-    return _finder()(torch.from_numpy(thumbnail(picture))[None, None])[0, 0].numpy()
+    return _finder()(torch.from_numpy(thumbnail(picture))[None, ..., None].permute(0, 3, 1, 2))[0, 0].numpy()

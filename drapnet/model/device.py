@@ -1,5 +1,6 @@
 """Choosing where the networks run, and keeping a GPU busy."""
 
+import threading
 from collections.abc import Callable
 
 import torch
@@ -39,14 +40,17 @@ class Replay:
 
     def __init__(self, function: Callable[[Tensor], list[Tensor]], batch: Tensor) -> None:
         self._batch, self._graph = batch, torch.cuda.CUDAGraph()
+        self._one_at_a_time = threading.Lock()
         with torch.no_grad(), torch.cuda.device(batch.device):
             torch.cuda.synchronize()
             with torch.cuda.stream(torch.cuda.Stream()):
                 function(batch)
-            with torch.cuda.graph(self._graph):
+            # Other threads may be diagnosing with the model that this one replaces.
+            with torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
                 self._outputs = function(batch)
 
     def __call__(self, inputs: Tensor) -> list[Tensor]:
-        self._batch[: len(inputs)] = inputs
-        self._graph.replay()
-        return [output[: len(inputs)].clone() for output in self._outputs]
+        with self._one_at_a_time:
+            self._batch[: len(inputs)] = inputs
+            self._graph.replay()
+            return [output[: len(inputs)].clone() for output in self._outputs]

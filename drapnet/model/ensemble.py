@@ -1,7 +1,7 @@
 """The members' joint answer on preprocessed slices, with its heat."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,7 +11,9 @@ from torch.nn import functional
 
 from drapnet.labels import LABELS
 from drapnet.model.bundle import Bundle
+from drapnet.model.cores import on_cores
 from drapnet.model.device import Replay, choose_device
+from drapnet.model.fused import fuse_for_cpu
 from drapnet.model.gradcam import grad_cam, heat_levels, on_heat_grid
 from drapnet.model.grid import network_resampling
 from drapnet.model.heads import CLASSES, HEALTHY_INDEX, OTHER_INDEX
@@ -66,6 +68,19 @@ def majority_vote(voters: Tensor) -> Tensor:
     return (votes + voters.mean(1) / 2).argmax(-1)
 
 
+class Measured(NamedTuple):
+    """What one member makes of some slices."""
+
+    logits: Tensor
+    cam: Tensor
+    novelty: Tensor
+
+
+def _joined(members: list[Measured]) -> list[Tensor]:
+    logits, cams, novelties = zip(*members, strict=True)
+    return [*logits, torch.stack(cams).mean(0), torch.stack(novelties).mean(0)]
+
+
 class Ensemble:
     def __init__(self, bundle: Bundle, device: str | torch.device = "auto") -> None:
         self.manifest = bundle.manifest
@@ -76,33 +91,44 @@ class Ensemble:
             [network_resampling(network, regions) for regions in passes]
             for network, passes in zip(self._networks, self._passes, strict=True)
         ]
-        self._run: Callable[[Tensor], list[Tensor]] = self._measure
-        self._batch, self._precision = CPU_BATCH, torch.float32
+        self._replay: Replay | None = None
+        if self.device.type == "cpu":
+            for network in self._networks:
+                fuse_for_cpu(network)
         # A dense head's Grad-CAM needs a backward pass, which stays in full precision and out of graphs.
-        if self.device.type == "cuda" and all(member.head == "evidence" for member in self.manifest.members):
-            self._batch, self._precision = GPU_BATCH, torch.float16
+        elif all(member.head == "evidence" for member in self.manifest.members):
             for network in self._networks:
                 network.blocks.half()
             size = self.manifest.preprocessing.size
-            self._run = Replay(self._measure, torch.zeros(GPU_BATCH, size, size, device=self.device))
+            self._replay = Replay(self._in_half, torch.zeros(GPU_BATCH, size, size, device=self.device))
 
-    @torch.inference_mode()
     def measure(self, images: NDArray[np.float32]) -> tuple[list[Tensor], Tensor, Tensor]:
         """Each member's raw (N, passes, 5) logits, the mean Grad-CAM and the novelty, on the CPU."""
-        parts = [self._run(part.to(self.device)) for part in torch.from_numpy(images).split(self._batch)]
+        slices, count = torch.from_numpy(images).to(self.device), len(self._networks)
+        if self._replay:
+            parts = [self._replay(part) for part in slices.split(GPU_BATCH)]
+        else:
+            # The DFMPNN comes last and takes longest, so it is started first.
+            tasks = [(member, part) for member in reversed(range(count)) for part in slices.split(CPU_BATCH)]
+            done = on_cores(self._member, *zip(*tasks, strict=True))
+            each = len(done) // count
+            parts = [_joined(done[first::each][::-1]) for first in range(each)]
         *logits, cam, novelty = (torch.cat(pieces).cpu() for pieces in zip(*parts, strict=True))
         return logits, cam, novelty
 
-    def _measure(self, images: Tensor) -> list[Tensor]:
-        images = images.to(self._precision)[..., None].permute(0, 3, 1, 2)  # Channels-last strides.
-        logits, cams, novelty = [], [], []
-        for network, passes, weights in zip(self._networks, self._passes, self._resampling, strict=True):
-            results = network.run(images, passes)
-            logits.append(torch.stack([result.logits for result in results], dim=1))
-            for result, weight in zip(results, weights, strict=True):
-                cams.append(on_heat_grid(grad_cam(network, result), weight) / len(results))
-            novelty.append(network.novelty(results[0].features))
-        return [*logits, torch.stack(cams).sum(0) / len(logits), torch.stack(novelty).mean(0)]
+    def _in_half(self, images: Tensor) -> list[Tensor]:
+        return _joined([self._member(member, images.half()) for member in range(len(self._networks))])
+
+    @torch.no_grad()
+    def _member(self, member: int, images: Tensor) -> Measured:
+        network = self._networks[member]
+        results = network.run(images[..., None].permute(0, 3, 1, 2), self._passes[member])  # Channels last.
+        cams = [
+            on_heat_grid(grad_cam(network, result), weights)
+            for result, weights in zip(results, self._resampling[member], strict=True)
+        ]
+        logits = torch.stack([result.logits for result in results], dim=1)
+        return Measured(logits, torch.stack(cams).mean(0), network.novelty(results[0].features))
 
     def predict(self, images: NDArray[np.float32]) -> Prediction:
         """Answer for (N, size, size) slices from `prepare`. No slice's answer depends on the others."""

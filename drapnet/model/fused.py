@@ -1,0 +1,33 @@
+"""Convolutions as the CPU runs them fastest."""
+
+import torch
+from torch import Tensor, nn
+
+
+class _ConvolutionAndRelu(nn.Module):
+    """One oneDNN call, on weights that are put in its layout once and not at every call."""
+
+    def __init__(self, convolution: nn.Conv2d) -> None:
+        super().__init__()
+        self._bias = convolution.bias
+        self._shape = (convolution.padding, convolution.stride, convolution.dilation, convolution.groups)
+        usual_input = [1, convolution.in_channels, 40, 40]
+        self._weight = torch.ops.mkldnn._reorder_convolution_weight(
+            convolution.weight.detach(), *self._shape, usual_input
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.ops.mkldnn._convolution_pointwise(
+            features, self._weight, self._bias, *self._shape, "relu", [], ""
+        )
+
+
+def fuse_for_cpu(network: nn.Module) -> None:
+    """Join each convolution to the ReLU after it, in place and for inference only. No result changes."""
+    if not torch.backends.mkldnn.is_available():
+        return
+    for block in [part for part in network.modules() if isinstance(part, nn.Sequential)]:
+        for index in reversed(range(len(block) - 1)):
+            if isinstance(first := block[index], nn.Conv2d) and isinstance(block[index + 1], nn.ReLU):
+                block[index] = _ConvolutionAndRelu(first)
+                del block[index + 1]
