@@ -10,9 +10,7 @@ from drapnet.store.site import Site
 from worker import apart, runner
 
 SLICE_THREADS = 2
-"""A hung decoder holds up only one."""
-TURN_SECONDS = 0.3
-"""A thread waits this long for the other to finish. Slices that come meanwhile then share one batch."""
+"""One reads and stores while the other is in the model, and a hung decoder holds up only one."""
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +22,6 @@ class Lane:
         self._stopping = stopping
         self._bell = threading.Condition()
         self._rung = False
-        self._turn = threading.Lock()
         self._held: list[list[Lease]] = [[] for _ in range(SLICE_THREADS if queue == jobs.SLICES else 1)]
         self._threads = [
             threading.Thread(target=self._serve, args=[held], name=queue, daemon=True) for held in self._held
@@ -57,18 +54,13 @@ class Lane:
                 self._rung = False
             if self._stopping.is_set():
                 return
-            has_turn = self._turn.acquire(timeout=TURN_SECONDS)
             try:
                 self._work(held)
             except Exception as error:
                 log.warning("The %s queue can't be read (%s). The sweep will try again.", self._queue, error)
             held.clear()
-            if has_turn:
-                self._turn.release()
 
     def _work(self, held: list[Lease]) -> None:
-        if self._stopping.is_set():
-            return
         held += runner.claim(self._site, self._queue)
         if len(held) == runner.most_at_once(self._queue):
             self.wake()
