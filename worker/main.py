@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from drapnet.errors import Refused, Unavailable
+from drapnet.errors import Unavailable
 from drapnet.registry.versions import register_shipped
 from drapnet.settings import Settings
 from drapnet.store import jobs
@@ -50,12 +50,9 @@ def run_worker(settings: Settings, queues: Sequence[str]) -> None:
 
 def _check_device(device: str) -> None:
     if device not in ("auto", "cpu"):
-        from drapnet.model.device import NoSuchDevice, choose_device
+        from drapnet.model.device import choose_device
 
-        try:
-            choose_device(device)
-        except NoSuchDevice as error:
-            raise Refused(str(error)) from None
+        choose_device(device)
 
 
 def _prepared_site(settings: Settings, load_model: bool) -> Site:

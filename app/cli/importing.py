@@ -24,14 +24,11 @@ def import_cases(
     ] = False,
 ) -> None:
     """Bring in cases whose diagnosis is already confirmed, for retraining to learn from."""
-    from drapnet.dataset import DatasetError, load_dataset
+    from drapnet.dataset import load_dataset
     from drapnet.registry.importing import import_rows
     from drapnet.registry.supply import supply
 
-    try:
-        rows = load_dataset(data, split, need_patients=True, one_patient_per_file=one_patient_per_file)
-    except DatasetError as error:
-        raise Refused(str(error)) from None
+    rows = load_dataset(data, split, need_patients=True, one_patient_per_file=one_patient_per_file)
     site = ready_site()
     wait = partial(let_workers_work, site, jobs.SLICES, jobs.SCANS)
     with site.session() as db, Progress(console=Console(stderr=True), transient=True) as bar:

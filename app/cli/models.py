@@ -9,8 +9,6 @@ import typer
 from app.cli.retrain import follow
 from app.cli.waiting import ready_site
 from drapnet.cases import audit
-from drapnet.errors import Refused
-from drapnet.model.manifest import BadBundle
 from drapnet.registry import catalogue, promotion, runs, versions
 
 app = typer.Typer()
@@ -36,10 +34,7 @@ def add(folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `drapne
     """Enter a bundle as a candidate."""
     from drapnet.model.bundle import Bundle
 
-    try:
-        Bundle.load(folder)
-    except BadBundle as error:
-        raise Refused(str(error)) from None
+    Bundle.load(folder)  # Refuses a damaged one before the site is touched.
     site = ready_site()
     with site.session() as db:
         version = versions.enter(db, site.blobs, folder, "added").version

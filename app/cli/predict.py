@@ -57,13 +57,8 @@ def predict(
 
 def _load(model: Path | None, device: str) -> "Diagnoser":
     from drapnet.diagnosis.diagnoser import Diagnoser
-    from drapnet.model.device import NoSuchDevice
-    from drapnet.model.manifest import BadBundle
 
-    try:
-        return Diagnoser(model, device)
-    except (BadBundle, NoSuchDevice) as error:
-        raise Refused(str(error)) from error
+    return Diagnoser(model, device)
 
 
 def _answer(diagnoser: "Diagnoser", reading: Reading, pictures: PictureFolder | None) -> Answer:

@@ -40,7 +40,7 @@ class Diagnoser:
     def warm_up(self) -> None:
         """Pay for the first pass through each network now, and not with the first upload."""
         noise = np.random.default_rng(0).integers(0, 256, (256, 256), np.int16)
-        self._gate.judge([(Scan("", "picture", 1, lambda: iter(())), Slice(noise, "grey", "", ""))])
+        self._gate.judge(Scan("", "picture", 1, lambda: iter(())), Slice(noise, "grey", "", ""))
         self._ensemble.predict(prepare(noise, False, self.bundle.manifest.preprocessing).image[None])
 
     def diagnose(
@@ -96,7 +96,7 @@ class Diagnoser:
 
     def _look_at(self, scan: Scan, one: Slice) -> tuple[Slice, Verdict, Prepared | None]:
         """The slice upright, the gate's verdict on it, and the networks' input if it was admitted."""
-        verdict = self._gate.judge([(scan, one)])[0]
+        verdict = self._gate.judge(scan, one)
         one = _turned(one, verdict.turns)
         spec = self.bundle.manifest.preprocessing
         return one, verdict, None if verdict.refusal else prepare(one.pixels, one.hounsfield, spec)

@@ -1,6 +1,5 @@
 """Decide whether a slice is an axial chest CT in which lung can be judged, and which way up it is."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,20 +51,13 @@ class Gate:
         self._network.eval().to(memory_format=torch.channels_last)
         fuse_for_cpu(self._network)
 
-    def judge(self, slices: Sequence[tuple[Scan, Slice]]) -> list[Verdict]:
-        if not slices:
-            return []
-        thumbnails = np.stack([thumbnail(one.pixels, one.hounsfield) for _, one in slices])
-        seen = zip(slices, thumbnails, *self._look(thumbnails), strict=True)
-        return [self._verdict(scan, one, small, kinds, turns) for (scan, one), small, kinds, turns in seen]
-
-    def _verdict(
-        self, scan: Scan, one: Slice, small: NDArray[np.float32], kinds: NDArray, turned: NDArray
-    ) -> Verdict:
+    def judge(self, scan: Scan, one: Slice) -> Verdict:
+        small = thumbnail(one.pixels, one.hounsfield)
         if not small.any():
             return Verdict("blank")
         if one.colour > MOSTLY_COLOURED:
             return Verdict("not_ct")
+        (kinds,), (turned,) = self._look(small[None])
         turns, upright = 0, True
         if not scan.oriented and (turned[0] < SURELY_UPRIGHT or 0.02 < kinds[0] < 0.98):
             # Looking at all four turns gives a doubtful picture one verdict, whichever way up it came.
