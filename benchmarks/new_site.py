@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.server import Server, serve
 from benchmarks.timing import print_table
-from drapnet.dataset import Row, load_dataset
+from drapnet.files.dataset import Row, load_dataset
 from drapnet.labels import LABELS
 
 DATA = Path(__file__).parents[2] / "shared" / "data" / "slices.csv"

@@ -73,7 +73,7 @@ def measure(slices: int, size: int) -> list[str]:
         seconds = diagnose(server, paths)
         api = psutil.Process(server.process.pid)
         children = api.children(recursive=True)
-        decoders = [child for child in children if "drapnet.reading.decoder" in child.cmdline()]
+        decoders = [child for child in children if "drapnet.files.decoder" in child.cmdline()]
         worker = max(peak_megabytes(child) for child in children if child not in decoders)
         sent = sum(path.stat().st_size for path in paths) / 1024**2
         figures = (sent, peak_megabytes(api), worker, sum(map(peak_megabytes, decoders)))

@@ -19,11 +19,11 @@ from benchmarks.timing import Figure, seconds, side_by_side
 from benchmarks.uploads import Uploads
 from drapnet.diagnosis.diagnoser import Diagnoser
 from drapnet.diagnosis.finding import CaseFinding
+from drapnet.files.reader import read
+from drapnet.files.scan import Scan, Slice
+from drapnet.files.sources import source_of
 from drapnet.imaging.heatmap import png
 from drapnet.model.bundle import Bundle
-from drapnet.reading.reader import read
-from drapnet.reading.scan import Scan, Slice
-from drapnet.reading.sources import source_of
 from training.evaluation.masks import served_heat
 
 CLIENTS = 8

@@ -21,9 +21,9 @@ import httpx
 from sqlalchemy import func, select
 
 from benchmarks.soak_sites import FORMS, Target
+from drapnet.files.isolation import MAX_DECODERS
 from drapnet.labels import LABELS
 from drapnet.phantom.files import dicom_bytes, png_bytes, scan_files
-from drapnet.reading.isolation import MAX_DECODERS
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.results import Result
 from drapnet.store.tables.uploads import Upload

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.encaps import encapsulate
 
+from drapnet.files.reader import read
+from drapnet.files.scan import Slice
+from drapnet.files.sources import sources_from
 from drapnet.phantom.anatomy import draw
 from drapnet.phantom.files import dicom_dataset
-from drapnet.reading.reader import read
-from drapnet.reading.scan import Slice
-from drapnet.reading.sources import sources_from
 
 REAL_SCAN = Path(__file__).parents[2] / "shared" / "data" / "scans" / "covid"
 

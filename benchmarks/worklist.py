@@ -19,11 +19,11 @@ from sqlalchemy import text
 from app.web.app import create_app
 from benchmarks.timing import print_table, seconds, side_by_side
 from drapnet.accounts import tokens, users
-from drapnet.cases.export import export
 from drapnet.cases.pixels import pack
-from drapnet.cases.worklist import FILTERS
+from drapnet.labelled.export import export
 from drapnet.labels import LABELS
 from drapnet.phantom.anatomy import draw
+from drapnet.reading_room.worklist import FILTERS
 from drapnet.settings import Settings
 from drapnet.store.site import Site, open_site
 from drapnet.store.tables.accounts import Role

@@ -9,12 +9,12 @@ from pathlib import Path
 import httpx
 
 from drapnet.accounts import tokens, users
+from drapnet.jobs import job_queue
 from drapnet.registry.versions import register_shipped
 from drapnet.settings import Settings
-from drapnet.store import jobs
 from drapnet.store.site import open_site
 from tests.servers import HOST, Process, free_port
-from worker import runner
+from worker.runtime import runner
 
 PASSWORD = "correct horse battery"
 DRAPNET = [sys.executable, "-m", "app.cli.main"]
@@ -38,7 +38,7 @@ def run_due(site):
     site.settings.lease_seconds = 3600
     with site.session() as db:
         register_shipped(db, site.blobs)
-        while due := jobs.due_queues(db):
+        while due := job_queue.due_queues(db):
             for queue in due:
                 runner.run(runner.claim(site, queue))
 

@@ -7,11 +7,11 @@ from scipy.optimize import minimize
 from torch import Tensor
 
 from drapnet.model.bundle import Bundle
-from drapnet.model.doubt import doubts
 from drapnet.model.ensemble import Ensemble, Prediction, calibrated
 from drapnet.model.heads import HEALTHY_INDEX
 from drapnet.model.manifest import Calibration, Thresholds
 from drapnet.model.networks import Network
+from drapnet.model.uncertainty import review_codes
 from training.samples import Samples
 
 UNFLAGGED_ERRORS = 0.02
@@ -70,7 +70,7 @@ def fit_thresholds(prediction: Prediction, labels: NDArray[np.int64]) -> Thresho
     )
     known = np.flatnonzero(labels <= HEALTHY_INDEX).tolist()
     while found.confidence < 0.99:
-        plain = [index for index in known if not doubts(prediction, index, found)]
+        plain = [index for index in known if not review_codes(prediction, index, found)]
         if (prediction.labels[plain] != labels[plain]).sum() <= UNFLAGGED_ERRORS * len(plain):
             break
         found.confidence = round(found.confidence + 0.01, 2)

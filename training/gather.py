@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from drapnet.dataset import Row, read_mask
 from drapnet.errors import Refused
+from drapnet.files.dataset import Row, read_mask
+from drapnet.files.reader import read_slice
+from drapnet.files.scan import Unreadable
 from drapnet.imaging.crop import Crop
 from drapnet.imaging.lungs import resized
 from drapnet.imaging.preprocess import prepare
 from drapnet.imaging.spec import Preprocessing
 from drapnet.labels import CLEAR, HEALTHY
 from drapnet.model.manifest import Seen, fingerprint
-from drapnet.reading.reader import read_slice
-from drapnet.reading.scan import Unreadable
 from training.samples import CLASS_OF, Samples
 
 LEAST_LUNG = 0.002

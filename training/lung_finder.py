@@ -18,11 +18,11 @@ from safetensors.torch import save_file
 from scipy import ndimage
 from torch.nn import functional
 
-from drapnet.dataset import load_dataset, read_mask
+from drapnet.files.dataset import load_dataset, read_mask
+from drapnet.files.reader import read_slice
 from drapnet.imaging.lungs import SIDE, LungFinder, resized, thumbnail
 from drapnet.imaging.preprocess import grey_values
 from drapnet.labels import CLEAR, HEALTHY
-from drapnet.reading.reader import read_slice
 
 WORKING = 128
 UNKNOWN = 0.5

@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from drapnet.errors import Unavailable
+from drapnet.jobs import job_queue
+from drapnet.jobs.leases import LeaseLost
 from drapnet.registry.versions import register_shipped
 from drapnet.settings import Settings
-from drapnet.store import jobs
-from drapnet.store.leases import LeaseLost
 from drapnet.store.site import Site, open_site
-from worker.celery_worker import consume
-from worker.lane import Lane
-from worker.runner import DATABASE_AWAY
-from worker.sweep import Sweep
+from worker.runtime.celery_worker import consume
+from worker.runtime.queue_threads import QueueThreads
+from worker.runtime.runner import DATABASE_AWAY
+from worker.runtime.sweep import Sweep
 
 HAND_BACK_SECONDS = 8
 
@@ -26,24 +26,24 @@ log = logging.getLogger(__name__)
 
 def run_worker(settings: Settings, queues: Sequence[str]) -> None:
     _check_device(settings.device)
-    site = _prepared_site(settings, load_model=jobs.SLICES in queues)
+    site = _prepared_site(settings, load_model=job_queue.SLICES in queues)
     # Torch's hundreds of thousands of objects would make each full collection a pause of 0.1 s.
     gc.freeze()
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
-    lanes = {queue: Lane(site, queue, stopping) for queue in queues}
-    for lane in lanes.values():
-        lane.start()
-    threading.Thread(target=consume, args=(settings, lanes), name="celery", daemon=True).start()
-    sweep = Sweep(site, lanes)
+    running = {queue: QueueThreads(site, queue, stopping) for queue in queues}
+    for threads in running.values():
+        threads.start()
+    threading.Thread(target=consume, args=(settings, running), name="celery", daemon=True).start()
+    sweep = Sweep(site, running)
     sweep.start()
     log.info("The worker is ready for: %s.", ", ".join(queues))
     # Python runs a handler only in this thread, and a signal that another one takes does not wake it.
     while not stopping.is_set():
         time.sleep(0.2)
     with suppress(*DATABASE_AWAY):
-        _hand_back(list(lanes.values()))
+        _hand_back(list(running.values()))
         sweep.stop()
     log.info("The worker has stopped.")
 
@@ -71,21 +71,21 @@ def _prepared_site(settings: Settings, load_model: bool) -> Site:
 
 
 def _warm_up(site: Site) -> None:
-    from drapnet.reading import reader
+    from drapnet.files import reader
 
     decoder = threading.Thread(target=reader.warm_up)
     decoder.start()
-    from worker import diagnose
+    from worker.tasks import diagnose
 
     diagnose.models.serving(site).warm_up()
     decoder.join()
 
 
-def _hand_back(lanes: Sequence[Lane]) -> None:
-    """A job stops at its next report of progress. One that makes none in time is taken from its lane."""
+def _hand_back(running: Sequence[QueueThreads]) -> None:
+    """A job stops at its next report of progress. One that makes none in time is taken from its thread."""
     deadline = time.monotonic() + HAND_BACK_SECONDS
-    for lane in lanes:
-        lane.join(deadline)
-        for lease in lane.held:
+    for threads in running:
+        threads.join(deadline)
+        for lease in threads.held:
             with suppress(LeaseLost):
                 lease.retry()

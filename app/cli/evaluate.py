@@ -27,7 +27,7 @@ def evaluate(
     device: Annotated[str, typer.Option(envvar="DRAPNET_DEVICE", help="auto, cpu or cuda[:N].")] = "auto",
 ) -> None:
     """Score a model on labelled slices or scans, with no server or database."""
-    from drapnet.dataset import load_dataset
+    from drapnet.files.dataset import load_dataset
 
     rows = load_dataset(data, split)
     if out:

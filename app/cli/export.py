@@ -13,7 +13,7 @@ from drapnet.store.site import open_site
 
 def export(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]) -> None:
     """Write the final labels and their slices as a data set that `drapnet train` reads."""
-    from drapnet.cases import export as exporting
+    from drapnet.labelled import export as exporting
 
     columns = SpinnerColumn(), TextColumn("{task.completed} cases")
     with open_site().session() as db, Progress(*columns, console=Console(stderr=True), transient=True) as bar:

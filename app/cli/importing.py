@@ -11,7 +11,7 @@ from rich.progress import Progress
 
 from app.cli.waiting import let_workers_work, ready_site
 from drapnet.errors import Refused
-from drapnet.store import jobs
+from drapnet.jobs import job_queue
 
 LISTED = 20
 
@@ -24,13 +24,13 @@ def import_cases(
     ] = False,
 ) -> None:
     """Bring in cases whose diagnosis is already confirmed, for retraining to learn from."""
-    from drapnet.dataset import load_dataset
-    from drapnet.registry.importing import import_rows
-    from drapnet.registry.supply import supply
+    from drapnet.files.dataset import load_dataset
+    from drapnet.labelled.importing import import_rows
+    from drapnet.labelled.label_counts import supply
 
     rows = load_dataset(data, split, need_patients=True, one_patient_per_file=one_patient_per_file)
     site = ready_site()
-    wait = partial(let_workers_work, site, jobs.SLICES, jobs.SCANS)
+    wait = partial(let_workers_work, site, job_queue.SLICES, job_queue.SCANS)
     with site.session() as db, Progress(console=Console(stderr=True), transient=True) as bar:
         done = import_rows(db, rows, wait, partial(bar.advance, bar.add_task("Importing", total=len(rows))))
         shortage = supply(db).shortage

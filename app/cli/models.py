@@ -8,7 +8,7 @@ import typer
 
 from app.cli.retrain import follow
 from app.cli.waiting import ready_site
-from drapnet.cases import audit
+from drapnet import audit
 from drapnet.registry import catalogue, promotion, runs, versions
 
 app = typer.Typer()

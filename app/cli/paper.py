@@ -50,7 +50,7 @@ def paper(
     protocol: DRAPNet alone. pooling: against strided, L2, max and average pooling.
     fractional: DFMPNN against stride-2 networks. passes: DFMPNN's accuracy against T.
     """
-    from drapnet.dataset import load_dataset
+    from drapnet.files.dataset import load_dataset
     from drapnet.model.device import choose_device
     from training.gather import gather
     from training.paper.data import choose_rows, make_splits

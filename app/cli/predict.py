@@ -15,10 +15,10 @@ from drapnet.diagnosis.answer import NOTHING_DIAGNOSED, case_answer
 from drapnet.diagnosis.finding import Refusal
 from drapnet.diagnosis.picture_folder import PictureFolder
 from drapnet.errors import Refused
+from drapnet.files.reader import read
+from drapnet.files.scan import Reading, Scan, Slice
+from drapnet.files.sources import sources_from
 from drapnet.labels import HEALTHY
-from drapnet.reading.reader import read
-from drapnet.reading.scan import Reading, Scan, Slice
-from drapnet.reading.sources import sources_from
 from drapnet.schema import Answer, CaseAnswer, Progress, SkippedFile
 
 if TYPE_CHECKING:

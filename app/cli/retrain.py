@@ -11,9 +11,9 @@ from rich.progress import Progress
 from app.cli.comparison import print_comparison
 from app.cli.waiting import POLL_SECONDS, let_workers_work, ready_site
 from drapnet.errors import Refused
+from drapnet.jobs import job_queue
+from drapnet.labelled.label_counts import supply
 from drapnet.registry import catalogue, runs
-from drapnet.registry.supply import supply
-from drapnet.store import jobs
 from drapnet.store.site import Site
 
 
@@ -33,7 +33,7 @@ def retrain(
             return print(f"That is fewer than {min_new}, so nothing is retrained.")
         # A job that outlived its command has no one else to finish it.
         run = runs.latest(db)
-        if run is None or run.state not in jobs.ACTIVE or run.has_worker or run.task != runs.RETRAIN:
+        if run is None or run.state not in job_queue.ACTIVE or run.has_worker or run.task != runs.RETRAIN:
             run = runs.start_retraining(db, None)
     follow(site, run)
 
@@ -45,8 +45,8 @@ def follow(site: Site, run: runs.Run) -> None:
     drawing = threading.Thread(target=_draw_progress, args=(site, run.id, ended))
     drawing.start()
     try:
-        while (run := _read(site, run.id)).state in jobs.ACTIVE:
-            let_workers_work(site, jobs.RETRAIN)
+        while (run := _read(site, run.id)).state in job_queue.ACTIVE:
+            let_workers_work(site, job_queue.RETRAIN)
     except KeyboardInterrupt:
         raise Refused("No longer waiting. The job is kept; `drapnet retrain --cancel` ends it.") from None
     finally:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from worker import children
+from worker.runtime import children
 
 START_SECONDS = 120
 LONGEST_PAUSE = 30

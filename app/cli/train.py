@@ -9,8 +9,8 @@ import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TextColumn, track
 
-from drapnet.dataset import DatasetError, Row, load_dataset, require_patients
 from drapnet.errors import Refused
+from drapnet.files.dataset import DatasetError, Row, load_dataset, require_patients
 from drapnet.model.manifest import MANIFEST_FILE
 from drapnet.settings import Settings
 

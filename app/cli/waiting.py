@@ -7,11 +7,11 @@ from contextlib import contextmanager, suppress
 
 from sqlalchemy.exc import OperationalError
 
+from drapnet.jobs import job_queue
+from drapnet.jobs.leases import Lease, LeaseLost
 from drapnet.registry.versions import register_shipped
-from drapnet.store import jobs
-from drapnet.store.leases import Lease, LeaseLost
 from drapnet.store.site import Site, open_site
-from worker import runner
+from worker.runtime import runner
 
 POLL_SECONDS = 0.2
 
@@ -27,8 +27,8 @@ def ready_site() -> Site:
 def let_workers_work(site: Site, *queues: str) -> None:
     """Wait a moment. Where no worker serves a queue, do its next jobs in this process."""
     with site.session() as db:
-        jobs.requeue_lost(db)
-        unserved = set(queues) - jobs.served_queues(db)
+        job_queue.requeue_lost(db)
+        unserved = set(queues) - job_queue.served_queues(db)
     for queue in unserved:
         if claimed := runner.claim(site, queue):
             with _renewed(claimed, site.settings.lease_seconds / 4):

@@ -6,15 +6,15 @@ from typing import Annotated, Literal
 import typer
 
 from drapnet.errors import Refused
+from drapnet.jobs import job_queue
 from drapnet.logs import configure_logging
 from drapnet.settings import Settings
-from drapnet.store import jobs
 from drapnet.store.site import Site, open_site
 
 KINDS = {
-    "all": jobs.QUEUES,
-    "diagnose": tuple(queue for queue in jobs.QUEUES if queue != jobs.RETRAIN),
-    "retrain": (jobs.RETRAIN,),
+    "all": job_queue.QUEUES,
+    "diagnose": tuple(queue for queue in job_queue.QUEUES if queue != job_queue.RETRAIN),
+    "retrain": (job_queue.RETRAIN,),
 }
 
 
@@ -26,11 +26,11 @@ def worker(
 ) -> None:
     """Run a worker. It needs the same DRAPNET_* settings as the API."""
     from worker.main import run_worker
-    from worker.sweep import host_prefix
+    from worker.runtime.sweep import host_prefix
 
     if check:
         with Site(Settings()).session() as db:
-            if not jobs.served_queues(db, host_prefix()):
+            if not job_queue.served_queues(db, host_prefix()):
                 raise Refused("No worker is ready on this host. See its log.")
         return
     configure_logging("worker")

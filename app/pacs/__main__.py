@@ -13,11 +13,11 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from app.pacs.listener import listen
 from drapnet.errors import Refused
+from drapnet.jobs import job_queue
 from drapnet.logs import configure_logging
 from drapnet.pacs import series
 from drapnet.pacs.peers import OUR_AE_TITLE
 from drapnet.pacs.traffic import LISTENING
-from drapnet.store import jobs
 from drapnet.store.site import Site, open_site
 from drapnet.store.tables.base import new_id
 
@@ -48,7 +48,7 @@ def run(host: str, port: int) -> None:
 
 def _report(site: Site, name: str, doing: list[str]) -> None:
     with suppress(SQLAlchemyError), site.session() as db:
-        jobs.report_alive(db, name, doing, 3 * BEAT_SECONDS)
+        job_queue.report_alive(db, name, doing, 3 * BEAT_SECONDS)
 
 
 if __name__ == "__main__":

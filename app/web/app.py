@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib import import_module
 from importlib.metadata import version
 
 from anyio import to_thread
@@ -12,26 +11,39 @@ from fastapi import FastAPI
 from app.web.body_limit import BodyLimit
 from app.web.errors import PROBLEMS, handle_errors
 from app.web.middleware import install_middleware
+from app.web.pages import router as pages
 from app.web.pages.rendering import mount_static
+from app.web.routes import (
+    accounts,
+    docs,
+    health,
+    images,
+    metrics,
+    models,
+    oversight,
+    pacs,
+    reading_room,
+    uploads,
+)
 from app.web.waiting import Waiter
 from drapnet.labels import NOTICE
 from drapnet.store.site import Site
 
 THREADS = 256
 
-# Each has a `router`. A fixed path such as /cases/next must come before /cases/{case_id}.
+# A fixed path such as /cases/next must come before /cases/{case_id}.
 ROUTERS = [
-    "app.web.routes.uploads",
-    "app.web.routes.reading_room",
-    "app.web.routes.oversight",
-    "app.web.routes.models",
-    "app.web.routes.pacs",
-    "app.web.routes.images",
-    "app.web.routes.health",
-    "app.web.routes.docs",
-    "app.web.routes.accounts",
-    "app.web.routes.metrics",
-    "app.web.pages.router",
+    uploads.router,
+    reading_room.router,
+    oversight.router,
+    models.router,
+    pacs.router,
+    images.router,
+    health.router,
+    docs.router,
+    accounts.router,
+    metrics.router,
+    pages.router,
 ]
 
 
@@ -57,8 +69,8 @@ def create_app(site: Site) -> FastAPI:
     app.state.site = site
     app.state.waiter = Waiter()
     handle_errors(app)
-    for module in ROUTERS:
-        app.include_router(import_module(module).router)
+    for router in ROUTERS:
+        app.include_router(router)
     mount_static(app)
     app.add_middleware(BodyLimit)
     install_middleware(app)

@@ -3,7 +3,7 @@
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from drapnet.reading.limits import MEGABYTE
+from drapnet.files.limits import MEGABYTE
 
 LIMIT = 2 * MEGABYTE
 STREAMED = ("/predict",)

@@ -14,11 +14,10 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from sqlalchemy.orm import Session
 
 from drapnet.accounts import sessions, tokens
-from drapnet.cases import access
 from drapnet.errors import Forbidden, NotSignedIn
+from drapnet.reading_room import access
 from drapnet.settings import Settings
-from drapnet.store.blobs import Blobs
-from drapnet.store.site import Site, site_of
+from drapnet.store.site import site_of
 from drapnet.store.tables.accounts import Role, User
 from drapnet.store.tables.cases import Case
 
@@ -32,16 +31,8 @@ _bearer = HTTPBearer(auto_error=False, description="From `drapnet tokens create 
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 
 
-async def _site(request: Request) -> Site:
-    return request.app.state.site
-
-
 async def _settings(request: Request) -> Settings:
     return request.app.state.site.settings
-
-
-async def _blobs(request: Request) -> Blobs:
-    return request.app.state.site.blobs
 
 
 async def _session(request: Request) -> AsyncIterator[Session]:
@@ -50,9 +41,7 @@ async def _session(request: Request) -> AsyncIterator[Session]:
         yield db
 
 
-SiteDep = Annotated[Site, Depends(_site)]
 SettingsDep = Annotated[Settings, Depends(_settings)]
-BlobsDep = Annotated[Blobs, Depends(_blobs)]
 SessionDep = Annotated[Session, Depends(_session, scope="function")]
 
 

@@ -8,9 +8,9 @@ from prometheus_client.core import GaugeMetricFamily
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from drapnet.jobs.job_queue import QUEUES
 from drapnet.labels import LABELS
 from drapnet.registry.versions import serving_version
-from drapnet.store.jobs import QUEUES
 from drapnet.store.site import site_of
 from drapnet.store.tables.base import now
 from drapnet.store.tables.cases import Case

@@ -1,4 +1,4 @@
-"""Stream a multipart request into a parcel. Memory does not grow with the upload."""
+"""Stream a multipart request into a writer. Memory does not grow with the upload."""
 
 import hashlib
 from typing import Any
@@ -11,12 +11,12 @@ from python_multipart.multipart import parse_options_header
 from sqlalchemy.orm import Session
 
 from app.web.deps import look_up
-from drapnet.cases import intake
 from drapnet.errors import Refused, TooLarge
-from drapnet.reading.limits import MAX_FILES, MEGABYTE
+from drapnet.files.limits import MAX_FILES, MEGABYTE
 from drapnet.store.site import site_of
 from drapnet.store.tables.accounts import User
 from drapnet.store.tables.uploads import Upload
+from drapnet.uploads import intake
 
 FIELDS = ("one_case", "reference")
 LONGEST_FIELD = 1024
@@ -29,13 +29,13 @@ _boolean = TypeAdapter(bool)
 
 
 class Form:
-    """Takes a multipart body in pieces. Files go to the parcel, and fields are kept."""
+    """Takes a multipart body in pieces. Files go to the writer, and fields are kept."""
 
-    def __init__(self, content_type: str, parcel: intake.Parcel, fingerprinted: bool) -> None:
+    def __init__(self, content_type: str, writer: intake.UploadWriter, fingerprinted: bool) -> None:
         kind, options = parse_options_header(content_type)
         if kind != b"multipart/form-data" or not options.get(b"boundary"):
             raise Refused(f"The request is not a form with files. {HOW}")
-        self._parcel = parcel
+        self._parcel = writer
         self._hash = hashlib.sha256() if fingerprinted else None
         self._fields: dict[str, bytearray] = {}
         self._field: bytearray | None = None
@@ -124,15 +124,15 @@ async def receive_upload(request: Request, db: Session, owner: User, key: str | 
 
     def submit(chunks: list[bytes]) -> Upload:
         form.feed(chunks)
-        return intake.submit(db, parcel, form.upload(owner, key))
+        return intake.submit(db, writer, form.upload(owner, key))
 
     def store(chunks: list[bytes]) -> None:
         intake.check_disk(site)
         form.feed(chunks)
 
     await look_up(db, admit)
-    with intake.Parcel(site) as parcel:
-        form = Form(request.headers.get("content-type", ""), parcel, fingerprinted=bool(key))
+    with intake.UploadWriter(site) as writer:
+        form = Form(request.headers.get("content-type", ""), writer, fingerprinted=bool(key))
         chunks, held = [], 0
         async for chunk in request.stream():
             chunks.append(chunk)

@@ -11,7 +11,8 @@ import uvicorn
 
 from app.web.app import create_app
 from drapnet.errors import Refused
-from drapnet.store import jobs
+from drapnet.jobs import job_queue
+from drapnet.jobs.broker import broker_of
 from drapnet.store.site import Site
 
 FINISH_SECONDS = 8
@@ -48,7 +49,7 @@ class Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         # The first ring loads Celery, which the first upload should not wait for.
-        self._app.state.site.doorbell.ring(jobs.SLICES)
+        broker_of(self._app.state.site).wake(job_queue.SLICES)
         gc.freeze()
         print(self._greeting, flush=True)
 

@@ -11,7 +11,7 @@ from fastapi import Depends, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy.orm import Session
 
-from drapnet.store import notices
+from drapnet.jobs import notifications
 from drapnet.store.site import Site
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ class Waiter:
         """Pass on the workers' notices for as long as the server runs."""
         while True:
             try:
-                async for job_id in notices.listen(site):
+                async for job_id in notifications.listen(site):
                     self._event(job_id).set()
             except Exception as error:
                 log.warning("Notices of finished jobs stopped (%s). Trying again.", error)

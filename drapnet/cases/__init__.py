@@ -1,1 +1,1 @@
-"""A case's life: intake, results, votes and who may see what."""
+"""Stored cases: results, pixels, images, earlier scans and retention."""

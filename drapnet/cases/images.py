@@ -1,4 +1,7 @@
-"""A case's pictures, drawn from its stored slices and heat grids when they are asked for."""
+"""A case's pictures, drawn from its stored slices and heat grids when they are asked for.
+
+The caller checks who asks.
+"""
 
 import math
 from base64 import b64encode
@@ -11,16 +14,14 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Select, bindparam, select
 from sqlalchemy.orm import Session
 
-from drapnet.cases import audit, visibility
 from drapnet.cases.pixels import case_prefix, load_pixels
 from drapnet.diagnosis.finding import explained_disease
-from drapnet.errors import Forbidden, NotFound
-from drapnet.imaging import heatmap
+from drapnet.errors import NotFound
+from drapnet.imaging import heatmap, masks
 from drapnet.imaging.crop import Crop
+from drapnet.jobs import job_queue
 from drapnet.labels import DISEASES, Label
-from drapnet.store import jobs
 from drapnet.store.site import site_of
-from drapnet.store.tables.accounts import User
 from drapnet.store.tables.cases import Case, Slice
 from drapnet.store.tables.results import Result, SliceResult
 
@@ -36,6 +37,9 @@ _HEAT: Select[*tuple[Any, ...]] = (
     .order_by(Slice.index)
 )
 _HEAT_OF_SLICE = _HEAT.where(Slice.index == bindparam("index"))
+_MASK = select(SliceResult.mask, SliceResult.crop).filter_by(
+    result_id=bindparam("result"), slice_id=bindparam("slice")
+)
 
 
 @dataclass(frozen=True)
@@ -51,28 +55,38 @@ class HeatGrid(BaseModel):
     grid: str = Field(description="Base64 of size×size bytes, row by row.")
 
 
-def raw_pixels(db: Session, user: User, case: Case, index: int) -> bytes:
-    _note_view(db, user, case)
+def raw_pixels(db: Session, case: Case, index: int) -> bytes:
     return load_pixels(site_of(db).blobs, _slice(db, case, index)).astype("<i2", copy=False).tobytes()
 
 
-def image_png(db: Session, user: User, case: Case, index: int) -> bytes:
-    _note_view(db, user, case)
+def image_png(db: Session, case: Case, index: int) -> bytes:
     return heatmap.png(_grey(db, _slice(db, case, index)))
 
 
 def overlay_of(db: Session, case: Case, stored: Slice) -> NDArray[np.uint8]:
-    """(rows, columns, 3) RGB, with the heat that explains the case's label. The caller checks who asks."""
+    """(rows, columns, 3) RGB, with the heat that explains the case's label."""
     wanted = {"case": case.id, "result": case.result_id, "index": stored.index}
     _, crop, grids, answered, probabilities = db.execute(_HEAT_OF_SLICE, wanted).one()
     return heatmap.overlay(_grey(db, stored), _heat(stored, crop, grids, answered, probabilities))
 
 
+def mask_of(db: Session, case: Case, stored: Slice) -> NDArray[np.uint8]:
+    """(rows, columns) of `masks.OUTSIDE`, `LUNG` and `OPACITY`, by the case's newest result."""
+    found = db.execute(_MASK, {"result": case.result_id, "slice": stored.id}).first()
+    packed, crop = (found.mask, Crop(*found.crop)) if found else (None, None)
+    return masks.mask_picture(packed, crop, (stored.rows, stored.columns))
+
+
+def mask_png(db: Session, case: Case, index: int) -> bytes:
+    if case.finding is None:
+        raise NotFound("This result is from an earlier version, and has no outlines. Run the case again.")
+    return heatmap.png(mask_of(db, case, _slice(db, case, index)))
+
+
 def heat_png(
-    db: Session, user: User, case: Case, index: int, label: Label | None, method: Method, overlay: bool
+    db: Session, case: Case, index: int, label: Label | None, method: Method, overlay: bool
 ) -> bytes | Pending:
     """The heat alone, or blended over the slice. A slice with no lung has none."""
-    _check_sight(db, user, case)
     row = db.execute(_HEAT_OF_SLICE, {"case": case.id, "result": case.result_id, "index": index}).first()
     if row is None:
         raise _no_such_slice(case)
@@ -85,9 +99,8 @@ def heat_png(
     return heatmap.png(heatmap.overlay(_grey(db, stored), heat) if overlay else heat)
 
 
-def heat_grids(db: Session, user: User, case: Case, label: Label | None) -> list[HeatGrid | None]:
+def heat_grids(db: Session, case: Case, label: Label | None) -> list[HeatGrid | None]:
     """Every slice's grid, from head to feet."""
-    _check_sight(db, user, case)
     found: list[HeatGrid | None] = []
     for _, crop, grids, answered, probabilities in db.execute(
         _HEAT, {"case": case.id, "result": case.result_id}
@@ -106,7 +119,7 @@ def _library_grids(db: Session, case: Case, stored: Slice, method: Method) -> by
         return site_of(db).blobs.read(key)
     except FileNotFoundError:
         payload = {"result": case.result_id, "slice": stored.id, "method": method, "blob": key}
-        return Pending(jobs.ensure(db, EXPLAIN, jobs.HEATMAPS, payload, key).id)
+        return Pending(job_queue.ensure(db, EXPLAIN, job_queue.HEATMAPS, payload, key).id)
 
 
 def _heat(
@@ -135,15 +148,3 @@ def _slice(db: Session, case: Case, index: int) -> Slice:
 
 def _no_such_slice(case: Case) -> NotFound:
     return NotFound(f"There is no such slice. This case has slices 0 to {case.slice_count - 1}.")
-
-
-def _check_sight(db: Session, user: User, case: Case) -> None:
-    settings = site_of(db).settings
-    if visibility.reads_blind(user, settings) and not visibility.sight(db, user, case, settings).model:
-        raise Forbidden("This site hides the model's heatmaps until you have voted on the case.")
-    _note_view(db, user, case)
-
-
-def _note_view(db: Session, user: User, case: Case) -> None:
-    if case.owner_id != user.id:
-        audit.record_view(db, user, case.id)

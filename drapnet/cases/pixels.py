@@ -7,7 +7,7 @@ import numpy as np
 from imagecodecs import zstd_decode, zstd_encode
 from numpy.typing import NDArray
 
-from drapnet.reading import scan
+from drapnet.files import scan
 from drapnet.store.blobs import Blobs
 from drapnet.store.tables.base import new_id
 from drapnet.store.tables.cases import Slice

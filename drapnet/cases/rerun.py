@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from drapnet.store import jobs
+from drapnet.jobs import job_queue
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.jobs import Job
 
@@ -11,4 +11,4 @@ RERUN = "rerun"
 
 def request(db: Session, case: Case) -> Job:
     """The earlier results stay as they are. Commits."""
-    return jobs.ensure(db, RERUN, jobs.SCANS, {"case": case.id}, key=f"rerun {case.id}")
+    return job_queue.ensure(db, RERUN, job_queue.SCANS, {"case": case.id}, key=f"rerun {case.id}")

@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 from drapnet.cases.pixels import SavedSlices
 from drapnet.cases.scans import describe, slices_of
 from drapnet.diagnosis.finding import CaseFinding
+from drapnet.files.scan import Scan
 from drapnet.labels import DISEASES
-from drapnet.reading.scan import Scan
 from drapnet.store.site import after_commit, site_of
 from drapnet.store.tables.base import insert_rows, new_id
 from drapnet.store.tables.cases import Case, Slice
@@ -91,6 +91,10 @@ def _summary(result_id: str, finding: CaseFinding) -> dict[str, Any]:
         "result_id": result_id,
         "label": finding.label,
         "needs_review": finding.needs_review,
+        "finding": finding.finding,
+        "differential": finding.differential,
+        "opacity_percent": finding.extent.percent,
+        "opacity_ml": finding.extent.opacity_ml,
         "priority": 0 if finding.label in DISEASES else 1 if finding.needs_review else 2,
     }
 
@@ -109,6 +113,10 @@ def _insert_result(
         "needs_review": finding.needs_review,
         "review_reasons": [reason.model_dump() for reason in finding.review_reasons],
         "key_slices": [slice_ids[index] for index in finding.keys],
+        "finding": finding.finding,
+        "differential": finding.differential,
+        "extent": finding.extent.model_dump(),
+        "lesions": [lesion.model_dump() for lesion in finding.lesions],
     }
     slice_results = [
         {
@@ -118,6 +126,8 @@ def _insert_result(
             "probabilities": one.lung.probabilities,
             "crop": [int(edge) for edge in one.lung.crop],
             "heat": one.lung.heat.tobytes(),
+            "opacity_percent": one.lung.opacity_percent,
+            "mask": one.lung.mask,
         }
         for slice_id, one in zip(slice_ids, finding.slices, strict=True)
         if one.lung

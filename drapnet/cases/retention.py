@@ -6,7 +6,8 @@ from datetime import timedelta
 from sqlalchemy import delete, exists, select
 from sqlalchemy.orm import Session
 
-from drapnet.cases import audit, uploads
+from drapnet import audit
+from drapnet.cases import originals
 from drapnet.cases.pixels import case_prefix
 from drapnet.store.site import Site, site_of
 from drapnet.store.tables.accounts import User
@@ -21,10 +22,10 @@ ROUND_SIZE = 5000
 
 def delete_case(db: Session, case_id: str, admin: User | None = None) -> None:
     """Its slices, results, votes and feedback go too. With no admin, the reason is its age."""
-    uploads.forget_files_of(db, case_id)
+    originals.forget_files_of(db, case_id)
     upload_id = db.scalar(delete(Case).where(Case.id == case_id).returning(Case.upload_id))
     if upload_id is not None:
-        uploads.forget_if_empty(db, upload_id)
+        originals.forget_if_empty(db, upload_id)
         audit.record(db, admin, "delete" if admin else "expire", case_id)
         db.flush()
         # Before the commit: a failure then leaves a case to delete again, never files that nothing points to.
@@ -46,7 +47,7 @@ def expire(site: Site) -> None:
         ~exists().where(Case.upload_id == Upload.id),
     )
     with site.session() as db:
-        for old, remove in ((old_cases, delete_case), (old_uploads, uploads.forget_if_empty)):
+        for old, remove in ((old_cases, delete_case), (old_uploads, originals.forget_if_empty)):
             for one in db.scalars(old.limit(ROUND_SIZE)).all():
                 if time.monotonic() > deadline:
                     return

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from drapnet.cases.pixels import load_pixels
-from drapnet.reading import scan
+from drapnet.files import scan
 from drapnet.store.blobs import Blobs
 from drapnet.store.tables.cases import Case, Slice
 

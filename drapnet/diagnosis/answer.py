@@ -2,6 +2,7 @@
 
 from drapnet.diagnosis.finding import CaseFinding
 from drapnet.schema import CaseAnswer, SliceAnswer
+from drapnet.wording import worded
 
 NOTHING_DIAGNOSED = "No file could be diagnosed. `skipped` gives the reason for each."
 
@@ -9,12 +10,16 @@ NOTHING_DIAGNOSED = "No file could be diagnosed. `skipped` gives the reason for 
 def case_answer(
     finding: CaseFinding, case_id: str, study_uid: str | None = None, series_uid: str | None = None
 ) -> CaseAnswer:
-    """The slices' three URLs are left null, for whoever keeps the pictures to fill in."""
-    return CaseAnswer(
+    """The slices' URLs are left null, for whoever keeps the pictures to fill in."""
+    answer = CaseAnswer(
         id=case_id,
         study_uid=study_uid,
         series_uid=series_uid,
         model=finding.model,
+        finding=finding.finding,
+        differential=finding.differential,
+        extent=finding.extent,
+        lesions=finding.lesions,
         label=finding.label,
         probabilities=finding.probabilities,
         majority_vote=finding.majority_vote,
@@ -29,7 +34,9 @@ def case_answer(
                 key=index in finding.keys,
                 label=one.lung.label if one.lung else None,
                 probabilities=one.lung.probabilities if one.lung else {},
+                opacity_percent=one.lung.opacity_percent if one.lung else None,
             )
             for index, one in enumerate(finding.slices)
         ],
     )
+    return worded(answer)

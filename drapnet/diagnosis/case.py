@@ -12,10 +12,10 @@ from drapnet.diagnosis.evidence import FOCUS_MM, RUN_MM, Floats
 from drapnet.diagnosis.finding import CaseFinding, LungFinding, SliceFinding, by_label
 from drapnet.diagnosis.review import review_reasons
 from drapnet.labels import DISEASES, HEALTHY, LABELS, Label
-from drapnet.model.doubt import doubts
 from drapnet.model.ensemble import Prediction, majority_vote
 from drapnet.model.manifest import Manifest
-from drapnet.schema import MemberVote, SkippedFile
+from drapnet.model.uncertainty import review_codes
+from drapnet.schema import Extent, MemberVote, SkippedFile
 
 LIKELY_LESION = 0.85
 """Over FOCUS_MM. The top of the diaphragm looks like a doubtful lesion even in a healthy scan."""
@@ -33,7 +33,7 @@ def conclude(
     body = np.flatnonzero(~cover.tips)
     case = _as_one([lungs[index] for index in body], cover.widths[body], manifest)
     label = LABELS[case.labels[0]]
-    codes: list[str] = [*doubts(case, 0, manifest.thresholds)]
+    codes: list[str] = [*review_codes(case, 0, manifest.thresholds)]
 
     ill = np.array([1 - lung.probabilities[HEALTHY] for lung in lungs])
     focus = len(lungs) > 1 and label == HEALTHY and _has_focus(ill, cover)
@@ -59,6 +59,10 @@ def conclude(
         slices=slices,
         keys=[int(cover.lung[key]) for key in _keys(lungs, ill, cover, label, focus)],
         skipped=skipped,
+        finding="abnormal" if label != HEALTHY else "unsure" if codes else "clear",
+        differential=[] if label == "HC" else [label],
+        extent=Extent(percent=0),
+        lesions=[],
     )
 
 

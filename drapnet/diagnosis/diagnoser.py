@@ -9,15 +9,15 @@ import numpy as np
 import torch
 
 from drapnet.diagnosis.finding import CaseFinding, LungFinding, Refusal, SliceFinding, by_label
-from drapnet.diagnosis.gate import REASONS, Gate, Verdict
+from drapnet.diagnosis.gate import REASONS, Admission, Gate
 from drapnet.diagnosis.tally import Tally
+from drapnet.files.scan import Scan, Skipped, Slice, pixel_hash
 from drapnet.imaging.preprocess import Prepared, prepare
 from drapnet.labels import LABELS
 from drapnet.model.bundle import Bundle
 from drapnet.model.cores import on_cores
-from drapnet.model.doubt import doubts
 from drapnet.model.ensemble import Ensemble, Prediction
-from drapnet.reading.scan import Scan, Skipped, Slice, pixel_hash
+from drapnet.model.uncertainty import review_codes
 from drapnet.schema import SkippedFile
 
 BATCH = {"cpu": 16, "cuda": 128}
@@ -77,31 +77,31 @@ class Diagnoser:
 
     def _read(self, batch: list[tuple[Tally, Slice]], on_slice: OnSlice | None) -> None:
         seen = on_cores(self._look_at, [tally.scan for tally, _ in batch], [one for _, one in batch])
-        lungs = self._lungs([(prepared, verdict) for _, verdict, prepared in seen if prepared])
-        for (tally, _), (one, verdict, _) in zip(batch, seen, strict=True):
-            if verdict.refusal and _is_foreign(tally.scan, verdict):
-                reason = REASONS[verdict.refusal]
-                tally.skipped.append(SkippedFile(file=one.file, code=verdict.refusal, reason=reason))
+        lungs = self._lungs([(prepared, admission) for _, admission, prepared in seen if prepared])
+        for (tally, _), (one, admission, _) in zip(batch, seen, strict=True):
+            if admission.refusal and _is_foreign(tally.scan, admission):
+                reason = REASONS[admission.refusal]
+                tally.skipped.append(SkippedFile(file=one.file, code=admission.refusal, reason=reason))
                 continue
-            if verdict.refusal:
-                tally.refusals[verdict.refusal] += 1
+            if admission.refusal:
+                tally.refusals[admission.refusal] += 1
             if on_slice:
                 on_slice(tally.scan, len(tally.slices), one)
             rows, columns = one.pixels.shape
-            lung = None if verdict.refusal else next(lungs)
+            lung = None if admission.refusal else next(lungs)
             found = SliceFinding(
                 one.file, one.frame, one.sop_uid or None, one.position, (rows, columns), lung
             )
             tally.slices.append(found)
 
-    def _look_at(self, scan: Scan, one: Slice) -> tuple[Slice, Verdict, Prepared | None]:
-        """The slice upright, the gate's verdict on it, and the networks' input if it was admitted."""
-        verdict = self._gate.judge(scan, one)
-        one = _turned(one, verdict.turns)
+    def _look_at(self, scan: Scan, one: Slice) -> tuple[Slice, Admission, Prepared | None]:
+        """The slice upright, the gate's admission on it, and the networks' input if it was admitted."""
+        admission = self._gate.judge(scan, one)
+        one = _turned(one, admission.turns)
         spec = self.bundle.manifest.preprocessing
-        return one, verdict, None if verdict.refusal else prepare(one.pixels, one.hounsfield, spec)
+        return one, admission, None if admission.refusal else prepare(one.pixels, one.hounsfield, spec)
 
-    def _lungs(self, admitted: list[tuple[Prepared, Verdict]]) -> Iterator[LungFinding]:
+    def _lungs(self, admitted: list[tuple[Prepared, Admission]]) -> Iterator[LungFinding]:
         prepared = [one for one, _ in admitted]
         done = 0
         while part := prepared[done : done + self._batch]:
@@ -116,25 +116,27 @@ class Diagnoser:
                 yield self._lung(prediction, index, one, admitted[done + index][1])
             done += len(part)
 
-    def _lung(self, prediction: Prediction, index: int, prepared: Prepared, verdict: Verdict) -> LungFinding:
+    def _lung(
+        self, prediction: Prediction, index: int, prepared: Prepared, admission: Admission
+    ) -> LungFinding:
         return LungFinding(
             label=LABELS[prediction.labels[index]],
             probabilities=by_label(prediction.probabilities[index]),
             members=prediction.members[index],
-            doubts=tuple(doubts(prediction, index, self.bundle.manifest.thresholds)),
+            review_codes=tuple(review_codes(prediction, index, self.bundle.manifest.thresholds)),
             heat=prediction.heat[index],
             crop=prepared.crop,
             majority_vote=LABELS[prediction.majority[index]],
             other=float(prediction.other[index]),
             novelty=float(prediction.novelty[index]),
             area=prepared.lung_share,
-            upright=verdict.upright,
+            upright=admission.upright,
         )
 
 
-def _is_foreign(scan: Scan, verdict: Verdict) -> bool:
+def _is_foreign(scan: Scan, admission: Admission) -> bool:
     """Loose pictures have no header to vouch that they belong together, as a series' slices do."""
-    return scan.kind == "picture" and verdict.refusal != "no_lung"
+    return scan.kind == "picture" and admission.refusal != "no_lung"
 
 
 def _turned(one: Slice, turns: int) -> Slice:

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drapnet.imaging.crop import Crop
-from drapnet.labels import DISEASES, HEALTHY, LABELS, Label
-from drapnet.schema import MemberVote, Probabilities, ReviewReason, SkippedFile
+from drapnet.labels import DISEASES, HEALTHY, LABELS, Cause, Label
+from drapnet.schema import Extent, Finding, Lesion, MemberVote, Probabilities, ReviewReason, SkippedFile
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +18,7 @@ class LungFinding:
     probabilities: Probabilities
     members: NDArray[np.float32]
     """(members, 4): each member's own probabilities, in the order of LABELS."""
-    doubts: tuple[str, ...]
+    review_codes: tuple[str, ...]
     """The review codes that this slice would get if it were sent alone."""
     heat: NDArray[np.uint8]
     """(3, G, G): a grid for each of DISEASES, covering `crop`, on one scale for all slices."""
@@ -32,6 +32,9 @@ class LungFinding:
     """The lungs' share of the picture."""
     upright: bool = True
     """Whether the gate is sure which way up the slice is."""
+    mask: bytes | None = None
+    """Lungs and opacities across `crop`, from `masks.pack_mask`."""
+    opacity_percent: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +67,12 @@ class CaseFinding:
     """1 to 4 indices into `slices`, the most telling first."""
     skipped: list[SkippedFile]
     """Files of this scan that could not be used."""
+    finding: Finding
+    differential: list[Cause]
+    extent: Extent
+    lesions: list[Lesion]
+    other: float = 0.0
+    """The probability of a disease that is none of the three. `probabilities` shares it out among them."""
 
     @property
     def needs_review(self) -> bool:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file
 
 from drapnet.diagnosis.gate_network import KINDS, GateNetwork, thumbnail
-from drapnet.model.fused import fuse_for_cpu
-from drapnet.reading.scan import Scan, Slice
+from drapnet.files.scan import Scan, Slice
+from drapnet.imaging.fused import fuse_for_cpu
 
 WEIGHTS = Path(__file__).with_name("gate.safetensors")
 
@@ -33,7 +33,7 @@ REASONS = {
 }
 
 
-class Verdict(NamedTuple):
+class Admission(NamedTuple):
     refusal: str | None
     """A key of REASONS, or None for a slice that holds lung."""
     turns: int = 0
@@ -51,27 +51,27 @@ class Gate:
         self._network.eval().to(memory_format=torch.channels_last)
         fuse_for_cpu(self._network)
 
-    def judge(self, scan: Scan, one: Slice) -> Verdict:
+    def judge(self, scan: Scan, one: Slice) -> Admission:
         small = thumbnail(one.pixels, one.hounsfield)
         if not small.any():
-            return Verdict("blank")
+            return Admission("blank")
         if one.colour > MOSTLY_COLOURED:
-            return Verdict("not_ct")
+            return Admission("not_ct")
         (kinds,), (turned,) = self._look(small[None])
         turns, upright = 0, True
         if not scan.oriented and (turned[0] < SURELY_UPRIGHT or 0.02 < kinds[0] < 0.98):
-            # Looking at all four turns gives a doubtful picture one verdict, whichever way up it came.
+            # Looking at all four turns gives a doubtful picture one admission, whichever way up it came.
             all_kinds, all_turned = self._look(np.stack([np.rot90(small, turn) for turn in range(4)]))
             votes = np.mean([np.roll(all_turned[turn], -turn) for turn in range(4)], axis=0)
             turns, upright = int(-votes.argmax() % 4), bool(votes.max() >= SURELY_UPRIGHT)
             kinds = all_kinds.mean(0)
         in_series = one.hounsfield and len(scan.geometry.positions) > 1
         if kinds[0] >= (ADMIT_IN_SERIES if in_series else ADMIT_ALONE):
-            return Verdict(None, turns, upright)
+            return Admission(None, turns, upright)
         if one.hounsfield and scan.oriented:
             # The reader has seen that this is axial CT, and the window is ours.
-            return Verdict("no_lung")
-        return Verdict(KINDS[1 + int(kinds[1:].argmax())])
+            return Admission("no_lung")
+        return Admission(KINDS[1 + int(kinds[1:].argmax())])
 
     @torch.inference_mode()
     def _look(self, thumbnails: NDArray[np.float32]) -> tuple[NDArray, NDArray]:

@@ -1,4 +1,4 @@
-"""A case's slices, heatmaps and overlays as PNG files."""
+"""A case's slices, heatmaps, overlays and masks as PNG files."""
 
 import shutil
 from pathlib import Path
@@ -7,9 +7,10 @@ import numpy as np
 from PIL import Image
 
 from drapnet.diagnosis.finding import CaseFinding, explained_disease
+from drapnet.files.scan import Slice
 from drapnet.imaging.heatmap import display, heat_picture, overlay, png
+from drapnet.imaging.masks import mask_picture
 from drapnet.labels import DISEASES
-from drapnet.reading.scan import Slice
 from drapnet.schema import CaseAnswer
 
 
@@ -35,6 +36,8 @@ class PictureFolder:
             heat = heat_picture(lung.heat[disease], lung.crop, found.shape) if lung else np.zeros_like(grey)
             shown.heatmap_url = self._write(answer.id, index, "heatmap", heat)
             shown.overlay_url = self._write(answer.id, index, "overlay", overlay(grey, heat))
+            mask = mask_picture(lung.mask, lung.crop, found.shape) if lung else np.zeros_like(grey)
+            shown.mask_url = self._write(answer.id, index, "mask", mask)
 
     def discard(self, case_id: str) -> None:
         shutil.rmtree(self._root / case_id, ignore_errors=True)

@@ -7,8 +7,8 @@ from drapnet.diagnosis.case import conclude
 from drapnet.diagnosis.coverage import coverage
 from drapnet.diagnosis.finding import CaseFinding, Refusal, SliceFinding
 from drapnet.diagnosis.gate import REASONS
+from drapnet.files.scan import Scan
 from drapnet.model.manifest import Manifest
-from drapnet.reading.scan import Scan
 from drapnet.schema import SkippedFile
 
 EDGE_OF_LUNGS = (

@@ -11,8 +11,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from drapnet.model.fused import fuse_for_cpu
-from drapnet.model.networks import Convolutions, fold_batch_norms
+from drapnet.imaging.convolutions import Convolutions, fold_batch_norms
+from drapnet.imaging.fused import fuse_for_cpu
 
 WEIGHTS = Path(__file__).parent / "lungs-1.safetensors"
 """Bundles name their lung finder, so new weights need a new name and these must stay."""

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from drapnet.imaging.convolutions import fold_batch_norms
+from drapnet.imaging.fused import fuse_for_cpu
 from drapnet.labels import LABELS
 from drapnet.model.bundle import Bundle
 from drapnet.model.cores import on_cores
 from drapnet.model.device import Replay, choose_device
-from drapnet.model.fused import fuse_for_cpu
 from drapnet.model.gradcam import grad_cam, heat_levels, on_heat_grid
 from drapnet.model.grid import network_resampling
 from drapnet.model.heads import CLASSES, HEALTHY_INDEX, OTHER_INDEX
 from drapnet.model.manifest import Calibration
-from drapnet.model.networks import fold_batch_norms
 
 CPU_BATCH = 4
 """More slices at once than this overflow the processor's cache, and run slower."""

@@ -1,18 +1,15 @@
 """DRAPNet, DFMPNN and their baselines: blocks of convolutions, each followed by a pooling."""
 
-import copy
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from drapnet.imaging.convolutions import Convolutions
 from drapnet.model.heads import DenseHead, EvidenceHead
 from drapnet.model.manifest import Member
 from drapnet.model.pooling import FIXED_POOLS, draw_regions, fractional_max_pool, fractional_size
-
-Net = TypeVar("Net", bound=nn.Module)
 
 Regions = Sequence[Tensor]
 """One pass's pooling regions, a tensor for each block. Empty where the pooling is not fractional."""
@@ -25,30 +22,6 @@ class Pass(NamedTuple):
     """The last block's output before its pooling."""
     pooled: Tensor
     regions: Regions
-
-
-class Convolutions(nn.Sequential):
-    """`count` × (3×3 convolution, batch norm, ReLU). With a RAP after it, this is an NRAPM."""
-
-    def __init__(self, inputs: int, channels: int, count: int, stride: int = 1) -> None:
-        super().__init__()
-        for _ in range(count):
-            self.append(nn.Conv2d(inputs, channels, 3, stride, padding=1, bias=False))
-            self.append(nn.BatchNorm2d(channels))
-            self.append(nn.ReLU(inplace=True))
-            inputs, stride = channels, 1
-
-
-def fold_batch_norms(network: Net) -> Net:
-    """A copy for inference, with each batch norm folded into its convolution."""
-    folded = copy.deepcopy(network).eval()
-    for block in folded.modules():
-        if isinstance(block, Convolutions):
-            for index in reversed(range(0, len(block), 3)):
-                convolution, norm = cast(nn.Conv2d, block[index]), cast(nn.BatchNorm2d, block[index + 1])
-                block[index] = fuse_conv_bn_eval(convolution, norm)
-                del block[index + 1]
-    return folded.requires_grad_(False).to(memory_format=torch.channels_last)
 
 
 class Network(nn.Module):

@@ -11,7 +11,7 @@ from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
 from drapnet.errors import Refused
 from drapnet.pacs.peers import OUR_AE_TITLE
-from drapnet.pacs.tables import Peer
+from drapnet.store.tables.pacs import Peer
 
 RESULT_CLASSES = (uid.SecondaryCaptureImageStorage, uid.ComprehensiveSRStorage)
 CONNECT_SECONDS = 5

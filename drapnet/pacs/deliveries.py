@@ -5,14 +5,15 @@ from pydicom import uid
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from drapnet.cases import audit, visibility
+from drapnet import audit
 from drapnet.errors import Conflict, Forbidden, NotFound, Refused
-from drapnet.pacs.tables import Delivery, Peer
-from drapnet.store import jobs
+from drapnet.jobs import job_queue
+from drapnet.reading_room import permissions
 from drapnet.store.site import site_of
 from drapnet.store.tables.accounts import User
 from drapnet.store.tables.base import new_id, now
 from drapnet.store.tables.cases import Case, Slice
+from drapnet.store.tables.pacs import Delivery, Peer
 
 SEND = "send"
 FIRST_PAUSE_SECONDS = 2
@@ -27,7 +28,7 @@ class Order(BaseModel):
 
 
 def check_sight(db: Session, user: User, case: Case) -> None:
-    if not visibility.sight(db, user, case, site_of(db).settings).model:
+    if not permissions.for_case(db, user, case, site_of(db).settings).model:
         raise Forbidden("This site hides the model's answer until you have voted on the case.")
 
 
@@ -118,7 +119,7 @@ def _queue(db: Session, delivery: Delivery, reader: User | None) -> None:
 def _start_job(db: Session, delivery: Delivery) -> None:
     """An earlier job finds that the delivery is no longer its own, and ends."""
     delivery.state, delivery.attempts, delivery.problem = "waiting", 0, None
-    delivery.job_id = jobs.enqueue(db, SEND, jobs.REPORTS, {"delivery": delivery.id}).id
+    delivery.job_id = job_queue.enqueue(db, SEND, job_queue.REPORTS, {"delivery": delivery.id}).id
 
 
 def _open(db: Session, delivery_id: str) -> Delivery:

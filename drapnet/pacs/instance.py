@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydicom.dataset import Dataset
 
-from drapnet.reading.dicom_file import parse, text_of
-from drapnet.reading.spool import Extent
+from drapnet.files.dicom_file import parse, text_of
+from drapnet.files.spool import Extent
 
 # UIDs alone won't do: anonymisers give several patients one series UID, or every slice one instance UID.
 _SERIES = ("PatientID", "PatientName", "StudyInstanceUID", "SeriesInstanceUID")

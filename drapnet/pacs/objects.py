@@ -8,14 +8,15 @@ from pydicom import Dataset
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from drapnet.cases import audit, images
+from drapnet import audit
+from drapnet.cases import images
 from drapnet.cases.scans import details_of, slices_of
+from drapnet.dicom_results.subject import KeySlice, SourceImage, Subject
 from drapnet.errors import Conflict
 from drapnet.pacs.deliveries import check_sight
-from drapnet.pacs.tables import Delivery
-from drapnet.reports.subject import KeySlice, SourceImage, Subject
 from drapnet.store.tables.accounts import User
 from drapnet.store.tables.cases import Case, Slice
+from drapnet.store.tables.pacs import Delivery
 from drapnet.store.tables.results import Result
 
 
@@ -52,8 +53,8 @@ def subject_of(db: Session, case: Case) -> Subject:
 def written(subject: Subject) -> Iterator[Dataset]:
     """The heatmaps, then the report that refers to them."""
     # highdicom takes a second to load, and most sites never need it.
-    from drapnet.reports.captures import captures
-    from drapnet.reports.report import report
+    from drapnet.dicom_results.captures import captures
+    from drapnet.dicom_results.report import report
 
     heatmaps = captures(subject)
     yield from [*heatmaps, report(subject, heatmaps)]

@@ -9,10 +9,10 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from drapnet.cases import audit
+from drapnet import audit
 from drapnet.errors import Conflict, NotFound, Refused
-from drapnet.pacs.tables import Peer
 from drapnet.store.tables.accounts import User
+from drapnet.store.tables.pacs import Peer
 
 OUR_AE_TITLE = "DRAPNET"
 

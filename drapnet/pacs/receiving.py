@@ -6,14 +6,14 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from drapnet.cases import intake
 from drapnet.errors import TooLarge, Unavailable
+from drapnet.files.limits import MAX_FILES
 from drapnet.pacs.instance import Instance
-from drapnet.pacs.tables import ReceivedSeries
-from drapnet.reading.limits import MAX_FILES
 from drapnet.store.site import Site, after_commit, site_of
 from drapnet.store.tables.base import new_id, now
+from drapnet.store.tables.pacs import ReceivedSeries
 from drapnet.store.tables.uploads import Upload, UploadFile
+from drapnet.uploads import intake
 
 _UPLOAD_ID = select(ReceivedSeries.upload_id).where(ReceivedSeries.key == bindparam("key"))
 

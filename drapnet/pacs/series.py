@@ -8,15 +8,16 @@ from itertools import count
 from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
-from drapnet.cases import intake, uploads
+from drapnet.cases import originals
 from drapnet.cases.results import case_id_for
 from drapnet.errors import Conflict, NotFound
-from drapnet.pacs.tables import ReceivedSeries
-from drapnet.reading.scan import Scan
+from drapnet.files.scan import Scan
 from drapnet.store.site import Site
 from drapnet.store.tables.base import now
 from drapnet.store.tables.cases import Case, Slice
+from drapnet.store.tables.pacs import ReceivedSeries
 from drapnet.store.tables.uploads import Upload
+from drapnet.uploads import intake
 
 SKIPPED_KEPT_FOR = timedelta(days=7)
 """A series that starts at the neck has no lung until its late slices come."""
@@ -76,7 +77,7 @@ def discard(db: Session, upload_id: str) -> None:
     _ended(db, upload_id)
     if db.scalar(select(Case.id).where(Case.upload_id == upload_id).limit(1)):
         raise Conflict("This series has a case. Delete the case, and its files go with it.")
-    uploads.forget_if_empty(db, upload_id)
+    originals.forget_if_empty(db, upload_id)
     db.commit()
 
 
@@ -92,7 +93,7 @@ def forget_skipped(site: Site) -> None:
         for upload_id in db.scalars(old.with_only_columns(Upload.id)).all():
             upload = db.scalar(old.where(Upload.id == upload_id).with_for_update(of=Upload))
             if upload and not has_failed(upload):
-                uploads.forget_if_empty(db, upload_id)
+                originals.forget_if_empty(db, upload_id)
             db.commit()
 
 

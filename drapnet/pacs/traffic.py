@@ -8,14 +8,14 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
+from drapnet.jobs import job_queue
 from drapnet.pacs import deliveries, series
 from drapnet.pacs.peers import OUR_AE_TITLE
-from drapnet.pacs.tables import Delivery, DeliveryState, ReceivedSeries
-from drapnet.store import jobs
 from drapnet.store.site import site_of
 from drapnet.store.tables.accounts import User
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.jobs import Job
+from drapnet.store.tables.pacs import Delivery, DeliveryState, ReceivedSeries
 from drapnet.store.tables.uploads import Upload
 
 LISTENING = "dicom"
@@ -80,7 +80,7 @@ def of_site(db: Session) -> Traffic:
     unsent = Delivery.state.in_(["waiting", "failed"])
     return Traffic(
         ae_title=OUR_AE_TITLE,
-        listening=LISTENING in jobs.served_queues(db),
+        listening=LISTENING in job_queue.served_queues(db),
         quiet_seconds=site_of(db).settings.dicom_quiet_seconds,
         received=list({one.id: one for one in arrivals}.values()),
         deliveries=_departures(db, MOST_OPEN, unsent) + _departures(db, MOST_ENDED, ~unsent),

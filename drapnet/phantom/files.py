@@ -13,11 +13,11 @@ from PIL.PngImagePlugin import PngInfo
 from pydicom import uid
 from pydicom.dataset import Dataset, FileMetaDataset
 
-from drapnet.dataset import MANIFESTS, MASKS
+from drapnet.files.dataset import MANIFESTS, MASKS
+from drapnet.files.scan import SYNTHETIC_MARK
 from drapnet.labels import LABELS
 from drapnet.phantom.anatomy import LUNG_HEIGHT, draw
 from drapnet.phantom.canvas import FIELD_OF_VIEW
-from drapnet.reading.scan import SYNTHETIC_MARK
 
 _SCAN_LEVELS = (-0.06, 1.06)
 _WINDOW_LEVEL, _WINDOW_WIDTH = -600, 1500

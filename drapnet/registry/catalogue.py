@@ -9,9 +9,9 @@ from sqlalchemy.orm import Session
 
 from drapnet.registry import promotion, versions
 from drapnet.registry.comparison import Comparison
-from drapnet.registry.tables import Action, ModelChange, ModelVersion, Origin
-from drapnet.registry.verdict import Objection
+from drapnet.registry.promotion_gate import Objection
 from drapnet.store.tables.accounts import User
+from drapnet.store.tables.registry import Action, ModelChange, ModelVersion, Origin
 
 State = Literal["serving", "candidate", "retired"]
 

@@ -8,9 +8,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from drapnet import metrics
-from drapnet.labels import HEALTHY, LABELS, OTHER, Label
+from drapnet.labels import CLASSES, HEALTHY, OTHER, Label
 
-CLASSES = (*LABELS, OTHER)
 Z = NormalDist().inv_cdf(0.975)
 
 

@@ -4,13 +4,13 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from drapnet.cases import audit
+from drapnet import audit
 from drapnet.errors import Conflict
 from drapnet.registry import versions
 from drapnet.registry.comparison import Comparison
-from drapnet.registry.tables import ModelChange, ModelComparison
-from drapnet.registry.verdict import Objection, objections
+from drapnet.registry.promotion_gate import Objection, objections
 from drapnet.store.tables.accounts import User
+from drapnet.store.tables.registry import ModelChange, ModelComparison
 
 
 def latest_comparison(db: Session, version: str) -> Comparison | None:

@@ -8,11 +8,11 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from drapnet.cases import audit
+from drapnet import audit
 from drapnet.errors import Conflict, NotFound, Refused
+from drapnet.jobs import job_queue
+from drapnet.labelled.label_counts import supply
 from drapnet.registry import versions
-from drapnet.registry.supply import supply
-from drapnet.store import jobs
 from drapnet.store.site import Site
 from drapnet.store.tables.accounts import User
 from drapnet.store.tables.jobs import Job, JobState
@@ -60,7 +60,7 @@ def start_comparison(db: Session, user: User | None, version: str) -> Run:
 
 def _start(db: Session, user: User | None, task: str, payload: dict[str, Any]) -> Run:
     try:
-        job = jobs.enqueue(db, task, jobs.RETRAIN, payload, key=ONLY_ONE)
+        job = job_queue.enqueue(db, task, job_queue.RETRAIN, payload, key=ONLY_ONE)
         audit.record(db, user, f"{task}_start", job=job.id, **payload)
         db.commit()
     except IntegrityError:
@@ -74,8 +74,8 @@ def _start(db: Session, user: User | None, task: str, payload: dict[str, Any]) -
 
 def cancel(db: Session, user: User | None) -> Run:
     """A cancelled job leaves no candidate. Commits."""
-    job = jobs.active(db, ONLY_ONE)
-    if job is None or not jobs.cancel(db, job.id):
+    job = job_queue.active(db, ONLY_ONE)
+    if job is None or not job_queue.cancel(db, job.id):
         raise Conflict("No retraining or comparison is under way, so there is nothing to cancel.")
     audit.record(db, user, f"{job.task}_cancel", job=job.id)
     db.commit()
@@ -84,15 +84,15 @@ def cancel(db: Session, user: User | None) -> Run:
 
 def find(db: Session, job_id: str) -> Run:
     job = db.get(Job, job_id, populate_existing=True)
-    if job is None or job.queue != jobs.RETRAIN:
+    if job is None or job.queue != job_queue.RETRAIN:
         raise NotFound("There is no such retraining job. Jobs are forgotten 30 days after they end.")
     own = {name: getattr(job, name) for name in ("id", "task", "state", "error", "created_at", "finished_at")}
-    return Run(**own, **job.progress, has_worker=jobs.RETRAIN in jobs.served_queues(db))
+    return Run(**own, **job.progress, has_worker=job_queue.RETRAIN in job_queue.served_queues(db))
 
 
 def latest(db: Session) -> Run | None:
     job_id = db.scalar(
-        select(Job.id).where(Job.queue == jobs.RETRAIN).order_by(Job.created_at.desc()).limit(1)
+        select(Job.id).where(Job.queue == job_queue.RETRAIN).order_by(Job.created_at.desc()).limit(1)
     )
     return find(db, job_id) if job_id else None
 
@@ -101,6 +101,6 @@ def remove_checkpoints(site: Site) -> None:
     """Delete what ended jobs left behind. It was computed from patients' slices."""
     owners = {key.split("/")[1] for key in site.blobs.keys(CHECKPOINTS)}
     with site.session() as db:
-        current = jobs.active(db, ONLY_ONE)
+        current = job_queue.active(db, ONLY_ONE)
     for job_id in owners - {current.id if current else None}:
         site.blobs.delete_tree(f"{CHECKPOINTS}/{job_id}")

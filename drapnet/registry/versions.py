@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 from drapnet.errors import Conflict, NotFound, Unavailable
 from drapnet.model.manifest import SHIPPED, Manifest
 from drapnet.registry import bundles
-from drapnet.registry.tables import ModelChange, ModelVersion, Origin
 from drapnet.store.blobs import Blobs
+from drapnet.store.tables.registry import ModelChange, ModelVersion, Origin
 
 _SERVING = select(ModelChange.version).order_by(ModelChange.number.desc()).limit(1)
 

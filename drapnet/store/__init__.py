@@ -1,1 +1,1 @@
-"""What a site keeps: the database, files and jobs."""
+"""What a site keeps: the database, its tables, files and backups."""

@@ -11,9 +11,6 @@ from datetime import timedelta
 from pathlib import Path
 from typing import IO
 
-from drapnet.errors import Refused
-from drapnet.settings import Settings
-
 
 class Blobs(ABC):
     """Keys look like `cases/ID/pixels`, and are made by our code, never by a sender.
@@ -136,14 +133,3 @@ def _sync_folder(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def open_blobs(settings: Settings) -> Blobs:
-    url = settings.storage_url or str(settings.data_dir / "files")
-    if url.startswith("s3://"):
-        from drapnet.store.s3 import S3Blobs
-
-        return S3Blobs(url, settings.data_dir / "scratch")
-    if "://" in url.removeprefix("file://"):
-        raise Refused("DRAPNET_STORAGE_URL must be a folder or s3://BUCKET/PREFIX.")
-    return FolderBlobs(Path(url.removeprefix("file://")).expanduser().absolute())

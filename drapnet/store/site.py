@@ -1,4 +1,4 @@
-"""One installation's settings, database, files and queue, as a process holds them."""
+"""One installation's settings, database and files, as a process holds them."""
 
 import logging
 import stat
@@ -9,8 +9,7 @@ from sqlalchemy.orm import Session, sessionmaker
 
 from drapnet.errors import Refused
 from drapnet.settings import Settings
-from drapnet.store.blobs import open_blobs
-from drapnet.store.broker import Doorbell
+from drapnet.store.blobs import Blobs, FolderBlobs
 from drapnet.store.database import open_engine
 
 AFTER_COMMIT = "after_commit"
@@ -27,13 +26,23 @@ class Site:
         settings.run_dir.mkdir(mode=0o700, exist_ok=True)
         self.engine = open_engine(settings)
         self.blobs = open_blobs(settings)
-        self.doorbell = Doorbell(settings)
         self.session = sessionmaker(self.engine, expire_on_commit=False, info={"site": self})
         event.listen(self.session, "after_commit", _run_callbacks)
         event.listen(self.session, "after_rollback", lambda db: db.info.pop(AFTER_COMMIT, None))
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def open_blobs(settings: Settings) -> Blobs:
+    url = settings.storage_url or str(settings.data_dir / "files")
+    if url.startswith("s3://"):
+        from drapnet.store.s3 import S3Blobs
+
+        return S3Blobs(url, settings.data_dir / "scratch")
+    if "://" in url.removeprefix("file://"):
+        raise Refused("DRAPNET_STORAGE_URL must be a folder or s3://BUCKET/PREFIX.")
+    return FolderBlobs(Path(url.removeprefix("file://")).expanduser().absolute())
 
 
 def _make_private(folder: Path) -> None:

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from drapnet.dataset import load_dataset
+from drapnet.files.dataset import load_dataset
 from drapnet.labels import LABELS, NOTICE
 from drapnet.phantom.files import dicom_bytes, write_scan
 from tests.browser.chromium import coloured, shows_slice

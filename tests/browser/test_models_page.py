@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from drapnet.model.manifest import MANIFEST_FILE, SHIPPED, Manifest
 from drapnet.registry import runs, versions
 from drapnet.registry.comparison import Judged, Said, compare
-from drapnet.registry.tables import ModelComparison
+from drapnet.store.tables.registry import ModelComparison
 
 
 def test_an_admin_reads_why_overrides_rolls_back_and_cancels(visit, db, blobs, tmp_path):

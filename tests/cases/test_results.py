@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis.extra.numpy import array_shapes, arrays
 from sqlalchemy import func, select
 
-from drapnet.cases import bodies, results
+from drapnet.cases import details, results
 from drapnet.cases.pixels import load_pixels, pack, unpack
 from drapnet.cases.scans import slices_of, stored_scan
 from drapnet.store.tables.results import Result
@@ -26,9 +26,9 @@ def test_a_stored_case_is_the_scan_again(db, blobs, make_case):
     scan = stored_scan(db, blobs, case)
     assert np.array_equal([one.pixels for one in scan.slices()], PIXELS)
     assert (scan.details.patient_name, scan.geometry.positions) == ("Müller^Jo", (0, -5, -10))
-    detail = bodies.case_detail(db, case)
+    detail = details.case_detail(db, case)
     assert (detail.label, detail.key_slices) == ("CAP", [1])
-    assert [one.key for one in bodies.upload_cases(db, case.upload_id)[0].slices] == [False, True, False]
+    assert [one.key for one in details.upload_cases(db, case.upload_id)[0].slices] == [False, True, False]
 
 
 @pytest.mark.both_databases

@@ -7,11 +7,11 @@ import torch
 
 from drapnet.diagnosis.diagnoser import BATCH, Diagnoser
 from drapnet.diagnosis.finding import Refusal
+from drapnet.files.reader import read
+from drapnet.files.sources import source_of
 from drapnet.imaging.heatmap import png
 from drapnet.model.ensemble import Ensemble
 from drapnet.phantom.files import dicom_bytes, png_bytes, scan_files
-from drapnet.reading.reader import read
-from drapnet.reading.sources import source_of
 
 NOISE = png(np.random.default_rng(0).integers(0, 256, (200, 200), np.uint8))
 
@@ -59,7 +59,7 @@ def test_a_lone_slice_is_its_own_case(diagnoser):
     finding = diagnoser.diagnose(scans([("a.dcm", dicom_bytes("CAP", size=192))])[0])
     lung = finding.slices[0].lung
     assert (finding.label, finding.probabilities, finding.keys) == (lung.label, lung.probabilities, [0])
-    assert codes(finding) == set(lung.doubts)
+    assert codes(finding) == set(lung.review_codes)
 
 
 def test_sharing_a_batch_changes_no_answer(diagnoser):

@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 
 from drapnet.diagnosis.finding import Refusal
+from drapnet.files.reader import read
+from drapnet.files.sources import source_of
 from drapnet.imaging.heatmap import display, png
 from drapnet.phantom.anatomy import draw
 from drapnet.phantom.files import dicom_bytes
-from drapnet.reading.reader import read
-from drapnet.reading.sources import source_of
 
 HOUNSFIELD = draw("COVID-19", seed=901, size=256).pixels
 CHEST = display(HOUNSFIELD, True)

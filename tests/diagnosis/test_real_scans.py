@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from drapnet.diagnosis.finding import CaseFinding
+from drapnet.files.reader import read
+from drapnet.files.sources import sources_from
 from drapnet.labels import DISEASES
-from drapnet.reading.reader import read
-from drapnet.reading.sources import sources_from
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="../shared/data is absent")

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import torch
 
+from drapnet.imaging.convolutions import fold_batch_norms
 from drapnet.model.bundle import Bundle
 from drapnet.model.device import NoSuchDevice, choose_device
-from drapnet.model.doubt import doubts
 from drapnet.model.ensemble import Ensemble, Prediction, four_classes, majority_vote
 from drapnet.model.manifest import Thresholds
-from drapnet.model.networks import fold_batch_norms
+from drapnet.model.uncertainty import review_codes
 
 
 def test_the_shipped_ensemble_is_drapnets_and_a_dfmpnn_of_twelve_weighted_layers(shipped):
@@ -81,7 +81,7 @@ def test_each_doubt_has_its_own_cause(members, other, novelty, expected):
     members = np.array([members])
     mean = members.mean(1)
     prediction = Prediction(mean, members, mean.argmax(1), None, None, np.array([other]), np.array([novelty]))
-    assert doubts(prediction, 0, Thresholds()) == expected
+    assert review_codes(prediction, 0, Thresholds()) == expected
 
 
 @pytest.mark.parametrize("name", ["cuda:99", "gpu", "meta"])

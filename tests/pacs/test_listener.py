@@ -9,10 +9,10 @@ from pydicom import dcmread, uid
 from pynetdicom import AE
 from sqlalchemy import select, update
 
-from drapnet.pacs.tables import ReceivedSeries
 from drapnet.settings import Settings
 from drapnet.store.site import open_site
 from drapnet.store.tables.base import now
+from drapnet.store.tables.pacs import ReceivedSeries
 from drapnet.store.tables.uploads import UploadFile
 from tests.live import environment
 from tests.pacs.network import listener, name_peer, saved, scan, storescu
@@ -144,4 +144,4 @@ def test_a_port_in_use_is_named(shared, tmp_path):
 def test_the_listener_loads_neither_torch_nor_our_decoders():
     check = "import app.pacs.__main__, sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", check], text=True).split()
-    assert {"torch", "highdicom", "drapnet.reading.dicom_pixels"}.isdisjoint(loaded)
+    assert {"torch", "highdicom", "drapnet.files.dicom_pixels"}.isdisjoint(loaded)

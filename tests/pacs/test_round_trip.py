@@ -6,9 +6,9 @@ import psutil
 import pytest
 from pydicom import dcmread, uid
 
+from tests.dicom_results.validation import errors
 from tests.live import DRAPNET, serving
 from tests.pacs.network import Orthanc, saved, storescu
-from tests.reports.validation import errors
 from tests.servers import HOST, ROOT, free_port, wait_until
 
 SCANS = ROOT.parent / "shared" / "data" / "scans"

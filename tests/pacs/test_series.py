@@ -10,19 +10,19 @@ import pytest
 from pydicom import dcmread, uid
 from sqlalchemy import func, select, update
 
-from drapnet.cases import uploads
 from drapnet.errors import TooLarge
 from drapnet.pacs import peers, receiving, series
-from drapnet.pacs.tables import ReceivedSeries
 from drapnet.store.backup.restore import restore
 from drapnet.store.backup.write import back_up
 from drapnet.store.site import open_site
 from drapnet.store.tables.base import now
+from drapnet.store.tables.pacs import ReceivedSeries
 from drapnet.store.tables.results import Result
+from drapnet.uploads import completion
 from tests.live import run_due
 from tests.pacs.network import name_peer, saved, scan
 from tests.readers import listed
-from worker import diagnose
+from worker.tasks import diagnose
 
 
 def cases(reader):
@@ -183,7 +183,7 @@ def test_a_series_that_broke_the_worker_is_kept_and_can_be_read_again(
     db.execute(update(ReceivedSeries).values(last_at=now() - timedelta(days=8)))
     db.commit()
     series.forget_skipped(site)
-    uploads.remove_abandoned(site)
+    completion.remove_abandoned(site)
     monkeypatch.setattr("drapnet.pacs.traffic.MOST_ENDED", 0)
     [failed] = received(client)
     assert failed["state"] == "failed"

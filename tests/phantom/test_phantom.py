@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from drapnet.dataset import load_dataset, read_mask
+from drapnet.files.dataset import load_dataset, read_mask
+from drapnet.files.reader import read, read_slice
+from drapnet.files.sources import source_of, sources_from
 from drapnet.labels import DISEASES, LABELS
 from drapnet.phantom.__main__ import app
 from drapnet.phantom.anatomy import draw
 from drapnet.phantom.files import dicom_bytes, png_bytes, write_dataset
-from drapnet.reading.reader import read, read_slice
-from drapnet.reading.sources import source_of, sources_from
 
 
 def test_one_seed_is_one_patient():

@@ -8,7 +8,7 @@ from drapnet.errors import Conflict
 from drapnet.model.manifest import MANIFEST_FILE, SHIPPED, Manifest
 from drapnet.registry import bundles, catalogue, promotion, versions
 from drapnet.registry.comparison import Judged, Said, compare
-from drapnet.registry.tables import ModelChange, ModelComparison
+from drapnet.store.tables.registry import ModelChange, ModelComparison
 
 FIRST = Manifest.load().version
 

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import select
 
 from app.cli.main import main
-from drapnet.cases import intake, retention
+from drapnet.cases import retention
 from drapnet.cases.pixels import load_pixels
 from drapnet.errors import Refused
 from drapnet.registry.versions import register_shipped
@@ -19,6 +19,7 @@ from drapnet.store.backup.write import back_up
 from drapnet.store.site import open_site
 from drapnet.store.tables.cases import Slice
 from drapnet.store.tables.metadata import metadata
+from drapnet.uploads import intake
 
 
 @pytest.fixture

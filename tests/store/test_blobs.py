@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from drapnet.cases import intake, uploads
 from drapnet.settings import Settings
-from drapnet.store.blobs import open_blobs
+from drapnet.store.site import open_blobs
+from drapnet.uploads import completion, intake
 
 
 @pytest.fixture(params=["folder", "s3"])
@@ -43,6 +43,6 @@ def test_what_a_killed_process_left_is_removed_and_a_waiting_upload_is_not(site,
     site.blobs.write(f"incoming/{'0' * 31}f", b"never committed")
     with site.blobs.draft() as old, site.blobs.draft() as fresh:
         os.utime(old.name, (0, 0))
-    uploads.remove_abandoned(site)
+    completion.remove_abandoned(site)
     assert list(site.blobs.keys()) == [f"incoming/{waiting.id}"]
     assert list(map(str, site.blobs.scratch.iterdir())) == [fresh.name]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from drapnet.dataset import load_dataset
+from drapnet.files.dataset import load_dataset
 from drapnet.imaging.spec import Preprocessing
 from drapnet.model.manifest import Member
 from drapnet.model.networks import Network

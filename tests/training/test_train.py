@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from app.cli.main import main
-from drapnet.dataset import Row
 from drapnet.diagnosis.diagnoser import Diagnoser
+from drapnet.files.dataset import Row
+from drapnet.files.reader import read
+from drapnet.files.sources import sources_from
 from drapnet.model.bundle import Bundle
 from drapnet.model.ensemble import Ensemble
 from drapnet.model.manifest import Manifest
 from drapnet.phantom.files import dicom_bytes, png_bytes, write_dataset
-from drapnet.reading.reader import read
-from drapnet.reading.sources import sources_from
 from training.gather import gather
 
 

@@ -8,30 +8,29 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import select, update
 
-from drapnet.cases import intake
 from drapnet.errors import Refused
+from drapnet.jobs import job_queue
+from drapnet.jobs.broker import broker_of
 from drapnet.settings import Settings
-from drapnet.store import jobs
 from drapnet.store.site import Site
 from drapnet.store.tables.jobs import Job
 from drapnet.store.tables.uploads import Upload
+from drapnet.uploads import intake
 from tests.servers import Redis, running, wait_until
-from worker import apart, children, runner, sweep, tasks
-from worker.lane import Lane
+from worker.runtime import child_job, children, runner, sweep
+from worker.runtime.queue_threads import QueueThreads
+from worker.tasks import table
 
 
 @pytest.fixture
 def add_job(site, monkeypatch):
     """Queue a job whose task is the given function."""
-    functions = {}
-    monkeypatch.setattr(runner, "resolve_name", functions.__getitem__)
 
-    def add(function, queue=jobs.SLICES, together=None):
+    def add(function, queue=job_queue.SLICES, together=None):
         name = str(id(function))
-        functions.update({name: function, "together": together})
-        monkeypatch.setitem(tasks.TASKS, name, tasks.Task(name, run_together=together and "together"))
+        monkeypatch.setitem(table.TASKS, name, table.Task(function, run_together=together))
         with site.session() as db:
-            job = jobs.enqueue(db, name, queue, {})
+            job = job_queue.enqueue(db, name, queue, {})
             db.commit()
         return job.id
 
@@ -49,19 +48,19 @@ def job(site):
 
 @contextmanager
 def working(site):
-    """A worker's lanes and sweep in this process, with no Celery: no ring ever reaches it."""
+    """A worker's queues and sweep in this process, with no Celery: no ring ever reaches it."""
     site.settings.sweep_seconds = 0.05
     stopping = threading.Event()
-    lanes = {queue: Lane(site, queue, stopping) for queue in jobs.QUEUES}
-    timer = sweep.Sweep(site, lanes)
-    for part in (*lanes.values(), timer):
+    queues = {queue: QueueThreads(site, queue, stopping) for queue in job_queue.QUEUES}
+    timer = sweep.Sweep(site, queues)
+    for part in (*queues.values(), timer):
         part.start()
     try:
         yield
     finally:
         stopping.set()
-        for lane in lanes.values():
-            lane.join(time.monotonic() + 60)
+        for threads in queues.values():
+            threads.join(time.monotonic() + 60)
         timer.stop()
 
 
@@ -78,7 +77,7 @@ def raising(error):
 
 
 def test_a_slice_passes_a_long_scan_which_is_handed_back_on_stopping(site, add_job, job):
-    long = add_job(endless, jobs.SCANS)
+    long = add_job(endless, job_queue.SCANS)
     with working(site):
         wait_until(lambda: job(long).state == "running", "the long job")
         short = add_job(lambda lease: None)
@@ -90,7 +89,7 @@ def test_a_slice_passes_a_long_scan_which_is_handed_back_on_stopping(site, add_j
 def test_a_job_whose_worker_was_lost_is_run_again(site, add_job, job):
     lost = add_job(lambda lease: None)
     site.settings.lease_seconds = 0.01
-    runner.claim(site, jobs.SLICES)
+    runner.claim(site, job_queue.SLICES)
     site.settings.lease_seconds = 15
     with working(site):
         wait_until(lambda: job(lost).state == "done", "the sweep")
@@ -109,7 +108,7 @@ def test_a_bug_is_retried_a_refusal_is_final_and_an_outage_is_waited_out(
     site, add_job, job, error, state, failures
 ):
     job_id = add_job(raising(error))
-    while claimed := runner.claim(site, jobs.SLICES):
+    while claimed := runner.claim(site, job_queue.SLICES):
         runner.run(claimed)
     assert (job(job_id).state, job(job_id).failures) == (state, failures)
     assert "Jane" not in str(job(job_id).error)
@@ -121,16 +120,16 @@ def test_a_bad_job_does_not_fail_its_batch(site, add_job, job):
             raise Refused("This one is bad.")
 
     ids = [add_job(task, together=raising(KeyError())) for _ in range(3)]
-    runner.run(runner.claim(site, jobs.SLICES))
+    runner.run(runner.claim(site, job_queue.SLICES))
     assert [job(job_id).state for job_id in ids] == ["done", "failed", "done"]
 
 
 def test_a_hung_job_is_marked_as_a_suspect_and_ends_its_worker(site, add_job, job, monkeypatch):
     killed = threading.Event()
     monkeypatch.setattr(sweep, "os", SimpleNamespace(getpid=lambda: 0, kill=lambda *_: killed.set()))
-    monkeypatch.setattr(apart, "run_apart", lambda lease: lease.finish("It hung again."))
+    monkeypatch.setattr(child_job, "run_in_child", lambda lease: lease.finish("It hung again."))
     site.settings.stall_seconds = 0.01
-    hung = add_job(lambda lease: killed.wait(60), jobs.SCANS)
+    hung = add_job(lambda lease: killed.wait(60), job_queue.SCANS)
     with working(site):
         wait_until(lambda: job(hung).state == "failed", "the second try")
     assert killed.is_set() and job(hung).setbacks == runner.SUSPECT_AFTER
@@ -152,26 +151,26 @@ def test_an_upload_that_kills_its_process_fails_with_a_reason(site, db, monkeypa
 
 
 def test_a_job_that_was_only_unlucky_finishes_in_a_child_process(site, site_environment, db, job):
-    unlucky = jobs.enqueue(db, "rerun", jobs.SCANS, {"case": "deleted meanwhile"})
+    unlucky = job_queue.enqueue(db, "rerun", job_queue.SCANS, {"case": "deleted meanwhile"})
     make_suspects(db)
     with working(site):
-        wait_until(lambda: job(unlucky.id).state in jobs.ENDED, "the child")
+        wait_until(lambda: job(unlucky.id).state in job_queue.ENDED, "the child")
     assert job(unlucky.id).state == "done"
 
 
 def test_a_job_is_queued_while_the_broker_is_down_and_rung_for_once_it_is_back(site):
     with running(Redis) as redis:
         away = Site(Settings(data_dir=site.settings.data_dir, broker_url=redis.new_database()))
-        away.doorbell.ring(jobs.SLICES)
+        broker_of(away).wake(job_queue.SLICES)
         redis.kill()
         with away.session() as db:
             intake.submit_files(db, [("a", b"x")])
-            assert jobs.waiting(db, jobs.SLICES) == 1
+            assert job_queue.waiting(db, job_queue.SLICES) == 1
         redis.start()
 
         def rung():
-            away.doorbell.ring(jobs.SLICES)
-            with away.doorbell.app.connection_for_read() as connection:
-                return connection.default_channel.client.llen(jobs.SLICES)
+            broker_of(away).wake(job_queue.SLICES)
+            with broker_of(away).app.connection_for_read() as connection:
+                return connection.default_channel.client.llen(job_queue.SLICES)
 
         assert wait_until(rung, "a message")

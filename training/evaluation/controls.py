@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from drapnet import metrics
 from drapnet.diagnosis.diagnoser import Diagnoser
+from drapnet.files.scan import Slice
 from drapnet.imaging.lungs import resized
 from drapnet.imaging.preprocess import Prepared, grey_values, prepare
 from drapnet.labels import CLEAR, DISEASES, LABELS
 from drapnet.model.bundle import Bundle
 from drapnet.model.ensemble import Ensemble
-from drapnet.reading.scan import Slice
 from training.evaluation.examination import Diagnosed
 from training.evaluation.report import Control, Score
 

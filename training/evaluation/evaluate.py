@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
-from drapnet.dataset import DatasetError, Row
 from drapnet.diagnosis.diagnoser import Diagnoser
+from drapnet.files.dataset import DatasetError, Row
 from training.evaluation.cases import Case
 from training.evaluation.controls import Controls
 from training.evaluation.examination import Diagnosed, Examination

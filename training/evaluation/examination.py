@@ -7,13 +7,13 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from drapnet.dataset import DatasetError, Row, read_mask
 from drapnet.diagnosis.diagnoser import Diagnoser
 from drapnet.diagnosis.finding import CaseFinding
+from drapnet.files.dataset import DatasetError, Row, read_mask
+from drapnet.files.reader import read
+from drapnet.files.scan import Scan, Slice, Source, Unreadable
+from drapnet.files.sources import sources_from
 from drapnet.model.manifest import fingerprint
-from drapnet.reading.reader import read
-from drapnet.reading.scan import Scan, Slice, Source, Unreadable
-from drapnet.reading.sources import sources_from
 from drapnet.schema import SkippedFile
 from training.evaluation.cases import Case, HeatScore
 from training.evaluation.masks import MISSED, heat_score, served_heat

@@ -12,12 +12,12 @@ import pydicom
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from drapnet.dataset import load_dataset, read_mask
+from drapnet.files.dataset import load_dataset, read_mask
+from drapnet.files.reader import read, read_slice
+from drapnet.files.scan import Scan, Slice, Unreadable
+from drapnet.files.sources import sources_from
 from drapnet.labels import LABELS
 from drapnet.phantom.anatomy import draw
-from drapnet.reading.reader import read, read_slice
-from drapnet.reading.scan import Scan, Slice, Unreadable
-from drapnet.reading.sources import sources_from
 from training.gate import material
 from training.gate.canvas import SIDE, stretch
 from training.gate.material import Piece

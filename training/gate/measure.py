@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from drapnet.dataset import load_dataset
 from drapnet.diagnosis.diagnoser import Diagnoser
 from drapnet.diagnosis.finding import CaseFinding
-from drapnet.reading.reader import read
-from drapnet.reading.scan import Scan, Skipped, Slice
-from drapnet.reading.sources import sources_from
+from drapnet.files.dataset import load_dataset
+from drapnet.files.reader import read
+from drapnet.files.scan import Scan, Skipped, Slice
+from drapnet.files.sources import sources_from
 
 
 def diagnosed(diagnoser: Diagnoser, path: Path) -> bool:

@@ -14,7 +14,7 @@ from drapnet.labels import LABELS
 from training.samples import Samples, validation_slices
 
 if TYPE_CHECKING:
-    from drapnet.dataset import Row
+    from drapnet.files.dataset import Row
 
 TEST_SHARE = 0.2
 

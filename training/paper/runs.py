@@ -14,8 +14,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from drapnet.imaging.convolutions import fold_batch_norms
 from drapnet.model.ensemble import four_classes, majority_vote
-from drapnet.model.networks import Network, fold_batch_norms
+from drapnet.model.networks import Network
 from training.fit import fit
 from training.paper.data import Split
 from training.paper.networks import NETWORKS, PASSES

@@ -13,7 +13,7 @@ from drapnet.model.manifest import Seen
 from drapnet.registry.comparison import Recall
 from training.retrain.balance import Balance
 from training.retrain.features import evidence_heads, evidence_weights
-from training.retrain.lessons import Lessons
+from training.retrain.labelled_slices import LabelledSlices
 from training.retrain.memory import remembered
 from training.retrain.trials import FOLDS, Trial
 
@@ -21,9 +21,9 @@ HIGHEST_BAR = 0.99
 
 
 def make_candidate(
-    base: Bundle, lessons: Lessons, trials: Sequence[Trial], version: str, seen: Seen
+    base: Bundle, labelled: LabelledSlices, trials: Sequence[Trial], version: str, seen: Seen
 ) -> Bundle:
-    """Take the trial that did best on the patients it left out. `seen` is what the lessons came from."""
+    """Take the trial that did best on the patients it left out. `seen` is where the slices came from."""
     best = min(trials, key=lambda trial: trial.unseen_loss[-1])
     candidate = Bundle(base.manifest.model_copy(deep=True), copy.deepcopy(base.networks), base.memory)
     for head, weight in zip(evidence_heads(candidate), best.weights, strict=True):
@@ -31,7 +31,7 @@ def make_candidate(
     manifest = candidate.manifest
     manifest.version, manifest.parent = version, base.manifest.version
     manifest.calibration = Balance(base).restored(evidence_weights(candidate)).manifest.calibration
-    manifest.thresholds.healthy = _healthy_bar(base, lessons, best)
+    manifest.thresholds.healthy = _healthy_bar(base, labelled, best)
     manifest.recipe = {"method": "evidence-layers", "freedom": best.name, "folds": FOLDS, **best.restraint}
     manifest.evaluation = {
         "cross_validated_loss": {
@@ -63,10 +63,10 @@ def curves(trials: Sequence[Trial]) -> list[dict[str, Any]]:
     ]
 
 
-def _healthy_bar(base: Bundle, lessons: Lessons, trial: Trial) -> float:
+def _healthy_bar(base: Bundle, labelled: LabelledSlices, trial: Trial) -> float:
     """Raise the bar for a plain HC until no more ill slices pass it than did before. It is never lowered."""
-    bar, ill = base.manifest.thresholds.healthy, lessons.labels != HEALTHY_INDEX
-    before = lessons.probabilities(base, evidence_weights(base)).mean(0)[ill, HEALTHY_INDEX]
+    bar, ill = base.manifest.thresholds.healthy, labelled.labels != HEALTHY_INDEX
+    before = labelled.probabilities(base, evidence_weights(base)).mean(0)[ill, HEALTHY_INDEX]
     after = torch.tensor(trial.unseen_healthy)[ill].sort(descending=True).values
     first_to_stop = after[int((before >= bar).sum()) :][:1].sum()
     return max(bar, min(round(float(first_to_stop) + 0.001, 3), HIGHEST_BAR))

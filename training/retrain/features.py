@@ -5,10 +5,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from drapnet.imaging.convolutions import fold_batch_norms
 from drapnet.model.bundle import Bundle
 from drapnet.model.ensemble import CPU_BATCH, GPU_BATCH
 from drapnet.model.heads import EvidenceHead
-from drapnet.model.networks import fold_batch_norms
 
 
 def evidence_heads(bundle: Bundle) -> list[EvidenceHead]:

@@ -10,7 +10,7 @@ from torch.nn import functional
 from drapnet.model.bundle import Bundle
 from drapnet.model.heads import CLASSES, HEALTHY_INDEX
 from training.retrain.features import evidence_weights
-from training.retrain.lessons import Lessons
+from training.retrain.labelled_slices import LabelledSlices
 from training.retrain.memory import remembered
 
 STEPS = 8
@@ -32,10 +32,10 @@ class Restraint:
     """The price of any change in its margin between two diseases. One disease's gain is another's loss."""
 
 
-def surprise(probabilities: Tensor, lessons: Lessons) -> Tensor:
+def surprise(probabilities: Tensor, labelled: LabelledSlices) -> Tensor:
     """The cross-entropy of (..., slices, 5) probabilities, with patients and classes evened out."""
-    true = probabilities[..., torch.arange(len(lessons)), lessons.labels]
-    return (-(true + TINY).log() @ lessons.shares).mean()
+    true = probabilities[..., torch.arange(len(labelled)), labelled.labels]
+    return (-(true + TINY).log() @ labelled.shares).mean()
 
 
 class Rehearsal:
@@ -64,12 +64,12 @@ class Rehearsal:
 
 
 def fit(
-    base: Bundle, lessons: Lessons, restraint: Restraint, watch: Callable[[list[Tensor]], object]
+    base: Bundle, labelled: LabelledSlices, restraint: Restraint, watch: Callable[[list[Tensor]], object]
 ) -> list[Tensor]:
     """New (4, channels) weights for each member. `watch` sees them before the first step and after each."""
     start, rehearsal = evidence_weights(base), Rehearsal(base, restraint)
     metrics = [_metric(base.memory[f"moments.{member}"]) for member in range(len(start))]
-    bases = [_basis(metric, own, restraint) for metric, own in zip(metrics, lessons.features, strict=True)]
+    bases = [_basis(metric, own, restraint) for metric, own in zip(metrics, labelled.features, strict=True)]
     free = [torch.zeros(1 + len(weight), weight.shape[1], requires_grad=True) for weight in start]
     pace = torch.tensor([1.0] + [OWN_PACE] * len(start[0]))[:, None]
     optimiser = torch.optim.LBFGS(free, max_iter=ITERATIONS, max_eval=20, line_search_fn="strong_wolfe")
@@ -85,7 +85,7 @@ def fit(
         optimiser.zero_grad()
         weights = moved(by := moves())
         change = torch.stack([(move @ metric * move).sum() for move, metric in zip(by, metrics, strict=True)])
-        loss = surprise(lessons.probabilities(base, weights), lessons)
+        loss = surprise(labelled.probabilities(base, weights), labelled)
         total = len(start) * (loss + rehearsal(weights) + restraint.change * change.mean())
         total.backward()
         return total.detach()

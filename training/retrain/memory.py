@@ -12,7 +12,7 @@ from torch import Tensor
 from drapnet.model.bundle import Bundle
 from drapnet.model.heads import HEALTHY_INDEX
 from training.retrain.features import Trunks, evidence_heads, evidence_weights, strongest
-from training.retrain.lessons import Lessons
+from training.retrain.labelled_slices import LabelledSlices
 from training.samples import Samples
 
 FORMAT = 2
@@ -63,11 +63,11 @@ def has_memory(bundle: Bundle) -> bool:
     return "format" in bundle.memory and int(bundle.memory["format"]) == FORMAT
 
 
-def remembered(bundle: Bundle, part: str) -> Lessons:
+def remembered(bundle: Bundle, part: str) -> LabelledSlices:
     """The `rehearsed` or the `checked` slices. Each stands for a patient of its own."""
     memory, members = bundle.memory, range(len(bundle.networks))
     features = [memory[f"{part}.levels.{member}"] * memory[f"{part}.step.{member}"] for member in members]
-    return Lessons(features, memory[f"{part}.labels"], torch.arange(len(features[0])))
+    return LabelledSlices(features, memory[f"{part}.labels"], torch.arange(len(features[0])))
 
 
 def _without_clear_slices(samples: Samples) -> Samples:

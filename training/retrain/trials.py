@@ -9,11 +9,11 @@ from torch import Tensor
 
 from drapnet.model.bundle import Bundle
 from drapnet.model.heads import HEALTHY_INDEX
-from drapnet.registry.verdict import FORGETTING
+from drapnet.registry.promotion_gate import FORGETTING
 from training.retrain.balance import Balance
 from training.retrain.features import evidence_weights
 from training.retrain.fit import Restraint, fit, surprise
-from training.retrain.lessons import Lessons
+from training.retrain.labelled_slices import LabelledSlices
 from training.retrain.memory import remembered
 
 FREEDOMS = {"Loose": 0.002, "Medium": 0.01, "Firm": 0.05}
@@ -29,22 +29,22 @@ class Trial(BaseModel):
     name: str
     restraint: dict[str, float]
     weights: list[list[list[float]]]
-    """Each member's evidence layer, fitted on all the lessons."""
+    """Each member's evidence layer, fitted on all the labelled slices."""
     fitted_loss: list[float]
     """Before the first step and after each, as a mean over the folds."""
     unseen_loss: list[float]
     """The same, on the patients that each fold left out."""
     unseen_healthy: list[float]
-    """Each lesson's probability of HC, from the fold that left it out."""
+    """Each slice's probability of HC, from the fold that left it out."""
 
 
-def run_trial(base: Bundle, lessons: Lessons, name: str, tick: Callable[[], object]) -> Trial:
-    restraint, weights = _fit_without_forgetting(base, lessons, Restraint(FREEDOMS[name]), tick)
-    folds = lessons.folds(FOLDS)
+def run_trial(base: Bundle, labelled: LabelledSlices, name: str, tick: Callable[[], object]) -> Trial:
+    restraint, weights = _fit_without_forgetting(base, labelled, Restraint(FREEDOMS[name]), tick)
+    folds = labelled.folds(FOLDS)
     fitted, unseen = [], []
     for fold in folds.unique():
         losses, answers = _fold(
-            base, lessons.subset(folds != fold), lessons.subset(folds == fold), restraint, tick
+            base, labelled.subset(folds != fold), labelled.subset(folds == fold), restraint, tick
         )
         fitted.append(losses)
         unseen.append(answers)
@@ -54,13 +54,17 @@ def run_trial(base: Bundle, lessons: Lessons, name: str, tick: Callable[[], obje
         restraint=asdict(restraint),
         weights=[weight.tolist() for weight in weights],
         fitted_loss=torch.stack(fitted).mean(0).tolist(),
-        unseen_loss=[float(surprise(step, lessons)) for step in in_order],
+        unseen_loss=[float(surprise(step, labelled)) for step in in_order],
         unseen_healthy=in_order[-1, :, HEALTHY_INDEX].tolist(),
     )
 
 
 def _fold(
-    base: Bundle, taught: Lessons, left_out: Lessons, restraint: Restraint, tick: Callable[[], object]
+    base: Bundle,
+    taught: LabelledSlices,
+    left_out: LabelledSlices,
+    restraint: Restraint,
+    tick: Callable[[], object],
 ) -> tuple[Tensor, Tensor]:
     """At each step, the ensemble's loss on `taught`, and its (slices, 5) probabilities on `left_out`."""
     balance = Balance(base)
@@ -77,14 +81,14 @@ def _fold(
 
 
 def _fit_without_forgetting(
-    base: Bundle, lessons: Lessons, restraint: Restraint, tick: Callable[[], object]
+    base: Bundle, labelled: LabelledSlices, restraint: Restraint, tick: Callable[[], object]
 ) -> tuple[Restraint, list[Tensor]]:
     """Raise the price of whichever margin gives way, until every class of the checked slices holds."""
     checked, balance = remembered(base, "checked"), Balance(base)
     labels, before = checked.labels, checked.answers(base, evidence_weights(base))
     allowed = (ALLOWED_LOSS * checked.by_class(labels >= 0)).clamp(min=1)
     for rounds_left in reversed(range(ROUNDS)):
-        weights = fit(base, lessons, restraint, lambda _: tick())
+        weights = fit(base, labelled, restraint, lambda _: tick())
         after = checked.answers(balance.restored(weights), weights)
         forgotten = checked.by_class(before == labels) - checked.by_class(after == labels) > allowed
         if not forgotten.any() or not rounds_left:

@@ -5,8 +5,8 @@ from fastapi.responses import HTMLResponse
 
 from app.web.deps import CaseDep, StaffDep
 from app.web.pages.rendering import render
+from drapnet.files.limits import MAX_BYTES, MAX_FILES
 from drapnet.imaging import heatmap
-from drapnet.reading.limits import MAX_BYTES, MAX_FILES
 
 router = APIRouter()
 

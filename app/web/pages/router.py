@@ -1,18 +1,18 @@
 """Every page. None is part of the API's specification."""
 
-from importlib import import_module
-
 from fastapi import APIRouter
 
+from app.web.pages import account, admin, model_card, models, pacs, reading_room
+
 PAGES = [
-    "app.web.pages.account",
-    "app.web.pages.admin",
-    "app.web.pages.model_card",
-    "app.web.pages.models",
-    "app.web.pages.pacs",
-    "app.web.pages.reading_room",
+    account.router,
+    admin.router,
+    model_card.router,
+    models.router,
+    pacs.router,
+    reading_room.router,
 ]
 
 router = APIRouter(include_in_schema=False)
-for module in PAGES:
-    router.include_router(import_module(module).router)
+for page in PAGES:
+    router.include_router(page)

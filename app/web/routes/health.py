@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from app.web.deps import SessionDep
-from drapnet.cases.readiness import check_ready
+from drapnet.uploads.readiness import check_ready
 
 router = APIRouter(tags=["health"])
 

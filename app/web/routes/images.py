@@ -12,9 +12,10 @@ from app.web.deps import CaseDep, SessionDep, UserDep
 from app.web.errors import Problem
 from app.web.waiting import Seconds, WaiterDep
 from drapnet.cases import images
+from drapnet.files.limits import MAX_FRAMES
+from drapnet.jobs import job_queue
 from drapnet.labels import Label
-from drapnet.reading.limits import MAX_FRAMES
-from drapnet.store import jobs
+from drapnet.reading_room import access
 
 router = APIRouter(prefix="/cases/{case_id}", tags=["images"])
 
@@ -47,12 +48,13 @@ def _heat_picture(overlay: bool) -> Any:
         wait: Seconds = 30,
     ) -> Response:
         def png() -> bytes | images.Pending:
-            return images.heat_png(db, user, case, index, label, method, overlay)
+            access.view_model_pictures(db, user, case)
+            return images.heat_png(db, case, index, label, method, overlay)
 
         drawn = await run_in_threadpool(png)
         if isinstance(drawn, images.Pending):
             job_id = drawn.job_id
-            if await waiter.until(db, job_id, wait, lambda: jobs.is_done(db, job_id), bool):
+            if await waiter.until(db, job_id, wait, lambda: job_queue.is_done(db, job_id), bool):
                 drawn = await run_in_threadpool(png)
         if isinstance(drawn, images.Pending):
             return JSONResponse({"detail": "A worker is computing it. Ask again."}, 202, {"Retry-After": "1"})
@@ -76,13 +78,22 @@ async def overlay(picture: Annotated[Response, _heat_picture(overlay=True)]) -> 
 @router.get("/slices/{index}/image.png", response_class=Response, responses=PICTURE)
 def image(index: Index, user: UserDep, case: CaseDep, db: SessionDep) -> Response:
     """The upright slice in 8-bit grey: a lung window, if it has Hounsfield units."""
-    return Response(images.image_png(db, user, case, index), media_type=PNG)
+    access.view_pixels(db, user, case)
+    return Response(images.image_png(db, case, index), media_type=PNG)
+
+
+@router.get("/slices/{index}/mask.png", response_class=Response, responses=PICTURE)
+def mask(index: Index, user: UserDep, case: CaseDep, db: SessionDep) -> Response:
+    """8-bit grey, of the image's size: 0 outside the lungs, 100 on clear lung and 255 on opacity."""
+    access.view_model_pictures(db, user, case)
+    return Response(images.mask_png(db, case, index), media_type=PNG)
 
 
 @router.get("/slices/{index}/pixels", response_class=Response, responses={200: {"content": {RAW: {}}}})
 def pixels(index: Index, user: UserDep, case: CaseDep, db: SessionDep) -> Response:
     """The stored values: little-endian int16, row by row."""
-    return Response(images.raw_pixels(db, user, case, index), media_type=RAW)
+    access.view_pixels(db, user, case)
+    return Response(images.raw_pixels(db, case, index), media_type=RAW)
 
 
 @router.get("/heat")
@@ -90,4 +101,5 @@ def heat(
     user: UserDep, case: CaseDep, db: SessionDep, label: Explained = None
 ) -> list[images.HeatGrid | None]:
     """All slices' Grad-CAM grids, for a viewer to draw. A slice with no lung has none."""
-    return images.heat_grids(db, user, case, label)
+    access.view_model_pictures(db, user, case)
+    return images.heat_grids(db, case, label)

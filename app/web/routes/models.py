@@ -4,7 +4,8 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from app.web.deps import AdminDep, SessionDep
-from drapnet.registry import catalogue, promotion, runs, supply
+from drapnet.labelled import label_counts
+from drapnet.registry import catalogue, promotion, runs
 
 router = APIRouter(prefix="/admin", tags=["retraining"])
 
@@ -14,8 +15,8 @@ class Promotion(BaseModel):
 
 
 @router.get("/retraining/labels")
-def count_labels(admin: AdminDep, db: SessionDep) -> supply.Supply:
-    return supply.supply(db)
+def count_labels(admin: AdminDep, db: SessionDep) -> label_counts.Supply:
+    return label_counts.supply(db)
 
 
 @router.post("/retraining", status_code=202)

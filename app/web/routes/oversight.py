@@ -5,7 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from app.web.deps import AdminDep, SessionDep
-from drapnet.cases import audit, statistics
+from drapnet import audit
+from drapnet.reading_room import dashboard
 
 router = APIRouter(prefix="/admin", tags=["reading room"])
 
@@ -13,9 +14,9 @@ router = APIRouter(prefix="/admin", tags=["reading room"])
 @router.get("/statistics")
 def read_statistics(
     admin: AdminDep, db: SessionDep, days: Annotated[int | None, Query(ge=1, le=36_500)] = None
-) -> statistics.Dashboard:
+) -> dashboard.Dashboard:
     """Over the cases that arrived in the last `days`, or over all."""
-    return statistics.dashboard(db, days)
+    return dashboard.dashboard(db, days)
 
 
 @router.get("/audit")

@@ -6,11 +6,12 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from app.web.deps import AdminDep, CaseDep, ReaderDep, SeniorDep, SessionDep, SettingsDep, StaffDep, UserDep
-from drapnet.cases import feedback, retention, rulings, votes, worklist
-from drapnet.cases.ballots import Ballot, Confirmation, Remarks, Settlement
-from drapnet.cases.presentation import present
-from drapnet.cases.views import CaseView
-from drapnet.cases.worklist import Listing, Search, Worklist
+from drapnet.cases import retention
+from drapnet.reading_room import feedback, rulings, votes, worklist
+from drapnet.reading_room.ballots import Ballot, Confirmation, Remarks, Settlement
+from drapnet.reading_room.presentation import present
+from drapnet.reading_room.views import CaseView
+from drapnet.reading_room.worklist import Listing, Search, Worklist
 
 router = APIRouter(prefix="/cases", tags=["reading room"])
 

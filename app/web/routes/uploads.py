@@ -11,11 +11,13 @@ from app.web.deps import CaseDep, SessionDep, StaffDep, UserDep, look_up
 from app.web.errors import Problem
 from app.web.receiving import receive_upload
 from app.web.waiting import Seconds, Waiter, WaiterDep
-from drapnet.cases import access, answers, rerun, sample
-from drapnet.cases.answers import ENDED, UploadAnswer, UploadLine
-from drapnet.store import jobs
+from drapnet.cases import rerun
+from drapnet.jobs import job_queue
+from drapnet.reading_room import access, upload_answers
+from drapnet.reading_room.upload_answers import ENDED, UploadAnswer, UploadLine
 from drapnet.store.tables.accounts import User
 from drapnet.store.tables.uploads import Upload
+from drapnet.uploads import sample
 
 router = APIRouter(tags=["uploads"])
 
@@ -51,7 +53,11 @@ class Rerun(BaseModel):
 async def _awaited(waiter: Waiter, db: Session, user: User, upload: Upload, wait: float) -> UploadAnswer:
     job_id = None if upload.status in ENDED else upload.job_id
     return await waiter.until(
-        db, job_id, wait, lambda: answers.answer(db, user, upload.id), lambda body: body.status in ENDED
+        db,
+        job_id,
+        wait,
+        lambda: upload_answers.answer(db, user, upload.id),
+        lambda body: body.status in ENDED,
     )
 
 
@@ -88,7 +94,7 @@ async def predict_sample(
 
 @router.get("/uploads")
 def my_uploads(user: UserDep, db: SessionDep) -> list[UploadLine]:
-    return answers.recent(db, user)
+    return upload_answers.recent(db, user)
 
 
 @router.get("/uploads/{upload_id}")
@@ -105,6 +111,6 @@ async def run_again(
 ) -> Rerun:
     """Add the serving model's result to a case. Its earlier results stay."""
     job = await run_in_threadpool(rerun.request, db, case)
-    done = await waiter.until(db, job.id, wait, lambda: jobs.is_done(db, job.id), bool)
+    done = await waiter.until(db, job.id, wait, lambda: job_queue.is_done(db, job.id), bool)
     response.status_code = 200 if done else 202
     return Rerun(status="done" if done else "running")

@@ -7,6 +7,7 @@ from sqlalchemy import BigInteger, ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from drapnet.labels import Label
+from drapnet.schema import Finding
 from drapnet.store.tables.base import Base, SafeText, new_id, now
 from drapnet.store.tables.search import search_text_of
 
@@ -50,6 +51,10 @@ class Case(Base):
     result_id: Mapped[str]
     label: Mapped[Label] = mapped_column(SafeText)
     needs_review: Mapped[bool]
+    finding: Mapped[Finding | None] = mapped_column(SafeText)
+    differential: Mapped[list[Any] | None]
+    opacity_percent: Mapped[float | None]
+    opacity_ml: Mapped[float | None]
     priority: Mapped[int] = mapped_column(doc="0 for a disease, 1 for an HC that needs review, else 2.")
 
 

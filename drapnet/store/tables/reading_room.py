@@ -52,7 +52,7 @@ class Ruling(Base):
     at: Mapped[datetime] = mapped_column(default=now)
 
 
-class Verdict(Base):
+class StoredFinalLabel(Base):
     """The label of a case whose state is final."""
 
     __tablename__ = "verdicts"

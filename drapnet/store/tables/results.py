@@ -7,6 +7,7 @@ from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
 from drapnet.labels import Label
+from drapnet.schema import Finding
 from drapnet.store.tables.base import Base, SafeText, new_id, now
 
 
@@ -25,6 +26,12 @@ class Result(Base):
     needs_review: Mapped[bool]
     review_reasons: Mapped[list[Any]]
     key_slices: Mapped[list[Any]] = mapped_column(doc="Slice ids, the most telling first.")
+    finding: Mapped[Finding | None] = mapped_column(
+        SafeText, doc="Null on older results, like the next three."
+    )
+    differential: Mapped[list[Any] | None]
+    extent: Mapped[dict[str, Any] | None]
+    lesions: Mapped[list[Any] | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
@@ -41,3 +48,5 @@ class SliceResult(Base):
     probabilities: Mapped[dict[str, Any]]
     crop: Mapped[list[Any]] = mapped_column(doc="top, left, height, width")
     heat: Mapped[bytes] = mapped_column(doc="uint8 (disease, G, G) over the crop.")
+    opacity_percent: Mapped[float | None]
+    mask: Mapped[bytes | None] = mapped_column(doc="From `masks.pack_mask`, over the crop.")

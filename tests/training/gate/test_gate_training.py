@@ -4,11 +4,11 @@ import torch
 
 from drapnet.diagnosis.gate import Gate
 from drapnet.diagnosis.gate_network import KINDS, SIZE, GateNetwork
+from drapnet.files.reader import read
+from drapnet.files.sources import source_of
 from drapnet.imaging.heatmap import display, png
 from drapnet.phantom.anatomy import draw
 from drapnet.phantom.files import dicom_bytes, scan_files
-from drapnet.reading.reader import read
-from drapnet.reading.sources import source_of
 from training.gate import fit, gather, material
 from training.gate.examples import Examples
 

@@ -1,0 +1,8 @@
+"""Changes for reading_room."""
+
+revision = "0008"
+down_revision = "0007"
+
+
+def upgrade() -> None:
+    pass

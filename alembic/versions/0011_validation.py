@@ -1,0 +1,8 @@
+"""Changes for validation."""
+
+revision = "0011"
+down_revision = "0010"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,132 @@
+"""Run decoders in child processes, so that one that hangs or crashes costs only its file.
+
+The children are started with `subprocess`, which a daemonic Celery or DataLoader worker may use, and
+are kept for the next file. Each is handed an open descriptor, and answers over a socket.
+"""
+
+import atexit
+import os
+import pickle
+import socket
+import subprocess
+import sys
+import threading
+import weakref
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from drapnet.files import limits
+from drapnet.files.scan import Unreadable
+from drapnet.files.spool import Extent, Stored
+
+MAX_DECODERS = 4
+_START_SECONDS = 120
+
+# glibc would hand a slice's buffers back to the system after each file, and fault them in for the next.
+_KEEP_BUFFERS = {"MALLOC_MMAP_THRESHOLD_": str(4 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(16 * 2**20)}
+
+
+class _Decoder:
+    def __init__(self) -> None:
+        self._socket, theirs = socket.socketpair()
+        self._connection = Connection(os.dup(self._socket.fileno()))
+        single = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+        search_path = [str(Path(__file__).parents[2]), *filter(None, sys.path)]
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "drapnet.files.decoder"],
+                stdin=theirs.fileno(),
+                # Decoders' warnings quote header values, which are patient details.
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env=os.environ | single | _KEEP_BUFFERS | {"PYTHONPATH": os.pathsep.join(search_path)},
+            )
+        try:
+            self._answer(_START_SECONDS)
+        except (EOFError, OSError):
+            self.kill()
+            raise RuntimeError(
+                "The image decoder did not start. Run `python -m drapnet.files.decoder` to see why."
+            ) from None
+
+    def ask(self, request: tuple[str, Any], extent: Extent, seconds: float) -> Any:
+        socket.send_fds(self._socket, [b"."], [extent.descriptor])
+        self._connection.send((request, extent.offset, extent.size, seconds))
+        return self._answer(seconds)
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        self._connection.close()
+        self._socket.close()
+
+    def _answer(self, seconds: float) -> Any:
+        if not self._connection.poll(seconds):
+            raise TimeoutError
+        return pickle.loads(self._connection.recv_bytes())
+
+
+class Decoders:
+    """As many children as there are threads asking at once, up to `MAX_DECODERS`."""
+
+    def __init__(self) -> None:
+        self._forget()
+        os.register_at_fork(after_in_child=self._forget)
+        atexit.register(self.close)
+
+    def ask(self, request: tuple[str, Any], file: Stored) -> Any:
+        """Have `drapnet.files.decoder` carry out the request on the file."""
+        seconds = limits.DECODER_SECONDS + file.size / (10 * limits.MEGABYTE)
+        with self._slots, file.extent() as extent:
+            if file in self._failures:
+                raise _failed(self._failures[file])
+            # A child can die of something other than this file, such as a signal to the whole group.
+            for take in (self._take, _Decoder):
+                decoder = take()
+                try:
+                    answer = decoder.ask(request, extent, seconds)
+                except TimeoutError:
+                    decoder.kill()
+                    how = f"was stopped after the limit of {seconds:.0f} seconds"
+                    break
+                except (EOFError, OSError):
+                    decoder.kill()
+                    how = "crashed"
+                    continue
+                except BaseException:
+                    decoder.kill()
+                    raise
+                self._idle.append(decoder)
+                if isinstance(answer, Unreadable):
+                    raise answer
+                return answer
+            # Otherwise a file of many frames would cost the time limit once for each.
+            self._failures[file] = how
+        raise _failed(how)
+
+    def warm_up(self) -> None:
+        self._idle.append(self._take())
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().kill()
+
+    def _take(self) -> _Decoder:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return _Decoder()
+
+    def _forget(self) -> None:
+        self._idle: list[_Decoder] = []
+        self._failures: weakref.WeakKeyDictionary[Stored, str] = weakref.WeakKeyDictionary()
+        self._slots = threading.BoundedSemaphore(MAX_DECODERS)
+
+
+def _failed(how: str) -> Unreadable:
+    reason = f"The decoder {how} on this file, which is probably damaged. Export it again, uncompressed."
+    return Unreadable("decoder_failed", reason)
+
+
+decoders = Decoders()

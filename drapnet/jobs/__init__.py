@@ -1,0 +1,1 @@
+"""Background work: the queue, leases, the broker and notifications."""

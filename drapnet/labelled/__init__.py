@@ -1,0 +1,1 @@
+"""Cases with a final label: patient identity, the holdout, import and export."""

@@ -1,0 +1,43 @@
+"""Find a case or an upload for someone. One that they may not know of is not found."""
+
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import Session
+
+from drapnet import audit
+from drapnet.errors import Forbidden, NotFound
+from drapnet.reading_room import permissions
+from drapnet.store.site import site_of
+from drapnet.store.tables.accounts import User
+from drapnet.store.tables.cases import Case
+from drapnet.store.tables.uploads import Upload
+from drapnet.uploads import completion
+
+_CASE = select(Case).where(Case.id == bindparam("case"))
+
+
+def case_for(db: Session, user: User, case_id: str) -> Case:
+    case = db.scalar(_CASE, {"case": case_id})
+    if case is None or not permissions.knows(user, case.owner_id):
+        raise NotFound("There is no such case. Check the id; the case may have been deleted.")
+    return case
+
+
+def upload_for(db: Session, user: User, upload_id: str) -> Upload:
+    upload = completion.find(db, upload_id)
+    if upload is None or not permissions.knows(user, upload.owner_id):
+        raise NotFound("There is no such upload. Check the id; its cases may have been deleted.")
+    return upload
+
+
+def view_pixels(db: Session, user: User, case: Case) -> None:
+    """Call this before showing a case's slices."""
+    if case.owner_id != user.id:
+        audit.record_view(db, user, case.id)
+
+
+def view_model_pictures(db: Session, user: User, case: Case) -> None:
+    """Call this before showing a case's heatmaps or masks."""
+    settings = site_of(db).settings
+    if permissions.reads_blind(user, settings) and not permissions.for_case(db, user, case, settings).model:
+        raise Forbidden("This site hides the model's heatmaps and outlines until you have voted on the case.")
+    view_pixels(db, user, case)

@@ -1,0 +1,98 @@
+"""Keep a case's stored consensus true to its votes and rulings."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, case, exists, select
+from sqlalchemy.orm import Session
+
+from drapnet.errors import NotFound
+from drapnet.reading_room.consensus import Consensus, Settled, Voice, consensus
+from drapnet.store.tables.accounts import User
+from drapnet.store.tables.base import now
+from drapnet.store.tables.cases import Case
+from drapnet.store.tables.reading_room import PASS, Ruling, StoredFinalLabel, Vote
+
+
+@dataclass(frozen=True)
+class Record:
+    """All the votes and rulings on one case."""
+
+    history: list[Vote]
+    """Every version of every vote, oldest first."""
+    rulings: dict[str, Ruling]
+    """The standing ones, by kind."""
+
+    @property
+    def votes(self) -> list[Vote]:
+        return sorted((vote for vote in self.history if vote.standing), key=lambda vote: vote.place)
+
+    @property
+    def last_place(self) -> int:
+        return max((vote.place for vote in self.history), default=0)
+
+    def vote_of(self, user: User) -> Vote | None:
+        return next((vote for vote in self.votes if vote.reader_id == user.id), None)
+
+    def consensus(self, senior_left: bool = True) -> Consensus:
+        settlement, confirmation = self.rulings.get("settlement"), self.rulings.get("confirmation")
+        return consensus(
+            [Voice(vote.place, vote.label, vote.senior) for vote in self.votes if vote.label != PASS],
+            senior_left=senior_left,
+            settled=Settled(settlement.place, settlement.label) if settlement else None,
+            confirmed=confirmation.label if confirmation else None,
+        )
+
+
+def record_of(db: Session, case_id: str) -> Record:
+    votes = select(Vote).filter_by(case_id=case_id).order_by(Vote.at, Vote.id)
+    rulings = select(Ruling).filter_by(case_id=case_id, standing=True)
+    fresh = {"populate_existing": True}
+    return Record(
+        list(db.scalars(votes, execution_options=fresh)),
+        {ruling.kind: ruling for ruling in db.scalars(rulings, execution_options=fresh)},
+    )
+
+
+def locked(db: Session, case_id: str) -> Case:
+    """The case as it is now. Whoever else would change it waits until this transaction ends."""
+    found = db.get(Case, case_id, with_for_update=True, populate_existing=True)
+    if found is None:
+        raise NotFound("This case has just been deleted.")
+    return found
+
+
+def work_out(db: Session, subject: Case) -> None:
+    """Store the consensus of a `locked` case, in the caller's transaction."""
+    found = record_of(db, subject.id).consensus()
+    subject.state = found.state
+    final = db.get(StoredFinalLabel, subject.id, populate_existing=True)
+    if found.label is None or found.basis is None:
+        if final:
+            db.delete(final)
+        return
+    if final is None:
+        final = StoredFinalLabel(case_id=subject.id, result_id=subject.result_id, model_label=subject.label)
+        db.add(final)
+    if final.label != found.label:
+        final.at = now()
+    final.label, final.basis = found.label, found.basis
+
+
+def where_senior_left(subject: type[Case]) -> ColumnElement[bool]:
+    """Some active senior has neither voted nor passed. It is never stored, since accounts change."""
+    answered = exists().where(Vote.case_id == subject.id, Vote.reader_id == User.id).correlate(subject, User)
+    return exists().where(User.role == "senior", ~User.disabled, ~answered).correlate(subject)
+
+
+def state_now(subject: type[Case]) -> ColumnElement[str]:
+    """The stored state, or `disputed` where it needs a senior and none is left."""
+    return case(
+        ((subject.state == "needs_senior") & ~where_senior_left(subject), "disputed"), else_=subject.state
+    )
+
+
+def consensus_now(db: Session, case_id: str, record: Record) -> Consensus:
+    found = record.consensus()
+    if found.state != "needs_senior":
+        return found
+    return record.consensus(bool(db.scalar(select(where_senior_left(Case)).where(Case.id == case_id))))

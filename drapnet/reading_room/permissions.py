@@ -1,0 +1,111 @@
+"""Who may see what. Every route, page and filter asks here, and nowhere else.
+
+A reader sees the others' votes, comments and the consensus label only after voting. Where the site
+reads blind, the same goes for the model's answer. A pass reveals nothing, or it would be a way to
+look first. Admins see everything, which is why they don't vote.
+"""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, exists, select, true
+from sqlalchemy.orm import Session
+
+from drapnet.settings import Settings
+from drapnet.store.tables.accounts import READERS, User
+from drapnet.store.tables.cases import Case
+from drapnet.store.tables.reading_room import PASS, Vote
+
+_NO_CASE_ANSWER: dict[str, Any] = {
+    "label": None,
+    "probabilities": None,
+    "majority_vote": None,
+    "members": [],
+    "needs_review": None,
+    "review_reasons": [],
+    "key_slices": [],
+}
+_NO_SLICE_ANSWER: dict[str, Any] = {
+    "key": False,
+    "label": None,
+    "probabilities": {},
+    "heatmap_url": None,
+    "overlay_url": None,
+}
+
+
+class Permissions(NamedTuple):
+    """What one person may see of one case."""
+
+    case: bool
+    """That it exists, its patient and its pixels."""
+    model: bool
+    """The model's answer, with its key slices and heat."""
+    label: bool
+    """The consensus label."""
+    others: bool
+    """Other people's votes, rulings and feedback."""
+
+    def shows(self, author_id: str | None, user: User) -> bool:
+        """Whether `user`, whose permissions these are, may read what `author_id` said."""
+        return self.others or author_id == user.id
+
+
+def reads_blind(user: User, settings: Settings) -> bool:
+    """Whether the model's answer is hidden from this person on the cases that they have not voted on."""
+    return settings.blind_reading and user.role in READERS
+
+
+def sees_every_case(user: User) -> bool:
+    return user.role != "service"
+
+
+def knows(user: User, owner_id: str | None) -> bool:
+    """Whether this person may know of a case or an upload that `owner_id` sent."""
+    return sees_every_case(user) or owner_id == user.id
+
+
+def for_case(db: Session, user: User, case: Case, settings: Settings) -> Permissions:
+    if not knows(user, case.owner_id):
+        return Permissions(case=False, model=False, label=False, others=False)
+    return for_cases(db, user, [case.id], settings)[case.id]
+
+
+def for_cases(
+    db: Session, user: User, case_ids: Collection[str], settings: Settings
+) -> dict[str, Permissions]:
+    """For cases that the person knows of, in one query at most."""
+    if user.role not in READERS:
+        return dict.fromkeys(
+            case_ids, Permissions(case=True, model=True, label=True, others=user.role == "admin")
+        )
+    voted = set(db.scalars(select(Vote.case_id).where(Vote.case_id.in_(case_ids), _a_vote_of(user))))
+    blind = reads_blind(user, settings)
+    return {one: Permissions(True, one in voted or not blind, one in voted, one in voted) for one in case_ids}
+
+
+def without_model(body: dict[str, Any]) -> dict[str, Any]:
+    """A case's body or a worklist row, with all that gives the model's answer away taken out."""
+    hidden = body | {name: blank for name, blank in _NO_CASE_ANSWER.items() if name in body}
+    if "slices" in body:
+        hidden["slices"] = [one | _NO_SLICE_ANSWER for one in body["slices"]]
+    return hidden | {"model_hidden": True}
+
+
+def where_known(user: User, case: type[Case]) -> ColumnElement[bool]:
+    """`Permissions.case` as a condition."""
+    return true() if sees_every_case(user) else case.owner_id == user.id
+
+
+def where_label_seen(user: User, case: type[Case]) -> ColumnElement[bool]:
+    """`Permissions.label` as a condition. A filter that reads the label must be limited by it."""
+    return exists().where(Vote.case_id == case.id, _a_vote_of(user)) if user.role in READERS else true()
+
+
+def where_model_seen(user: User, case: type[Case], settings: Settings) -> ColumnElement[bool]:
+    """`Permissions.model` as a condition. A filter that reads the model's answer must be limited by it."""
+    return where_label_seen(user, case) if reads_blind(user, settings) else true()
+
+
+def _a_vote_of(user: User) -> ColumnElement[bool]:
+    return (Vote.reader_id == user.id) & (Vote.label != PASS)

@@ -1,0 +1,104 @@
+"""Put a case together for one person, within what `permissions` lets them see."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from drapnet import audit
+from drapnet.cases.details import case_detail
+from drapnet.reading_room import case_state, permissions, rulings
+from drapnet.reading_room.ballots import slice_order
+from drapnet.reading_room.views import CaseView
+from drapnet.settings import Settings
+from drapnet.store.tables.accounts import READERS, User
+from drapnet.store.tables.cases import Case
+from drapnet.store.tables.reading_room import PASS, Feedback, Ruling, Vote
+
+
+def present(db: Session, user: User, case: Case, settings: Settings) -> CaseView:
+    """The case as this person may see it. The audit log notes that they did."""
+    seen = permissions.for_case(db, user, case, settings)
+    body = case_detail(db, case).model_dump() | _reading(db, user, case, seen)
+    if not seen.model:
+        body = permissions.without_model(body)
+    if not permissions.sees_every_case(user):
+        body["other_series"] = []
+    audit.record_view(db, user, case.id)
+    return CaseView.model_validate(body)
+
+
+def _reading(db: Session, user: User, case: Case, seen: permissions.Permissions) -> dict[str, Any]:
+    record = case_state.record_of(db, case.id)
+    now = case_state.consensus_now(db, case.id, record)
+    mine = record.vote_of(user)
+    given = select(Feedback).filter_by(case_id=case.id).order_by(Feedback.at)
+    feedback = [one for one in db.scalars(given) if seen.shows(one.user_id, user)]
+    votes = [vote for vote in record.votes if seen.shows(vote.reader_id, user)]
+    history = [vote for vote in record.history if not vote.standing and seen.shows(vote.reader_id, user)]
+    ruled = {kind: one for kind, one in record.rulings.items() if seen.shows(one.senior_id, user)}
+    shaped = _Shaper(db, case, now.places)
+    # Seniors who confirm a diagnosis without voting learn nothing from being shown their own word.
+    labelled = seen.label or now.basis in ruled
+    return {
+        "consensus": {"state": now.state, "label": now.label if labelled else None},
+        "reading": {
+            "others_hidden": not seen.others,
+            "basis": now.basis if labelled else None,
+            "updated": mine is not None and mine.label != PASS and mine.result_id != case.result_id,
+            "can_vote": user.role in READERS,
+            "can_give_feedback": user.role != "service",
+            "can_settle": user.role == "senior" and rulings.why_not_settle(record, now, user) is None,
+            "can_confirm": user.role == "senior",
+            "can_delete": user.role == "admin",
+            "my_vote": shaped.vote(mine) if mine else None,
+            "votes": [shaped.vote(vote) for vote in votes],
+            "history": [shaped.vote(vote) for vote in history],
+            "settlement": shaped.ruling(ruled.get("settlement")),
+            "confirmation": shaped.ruling(ruled.get("confirmation")),
+            "my_feedback": next((shaped.feedback(one) for one in feedback if one.user_id == user.id), None),
+            "feedback": [shaped.feedback(one) for one in feedback if one.user_id != user.id],
+        },
+    }
+
+
+class _Shaper:
+    """Turns stored rows into the API's shapes: names for user ids, and indices for slice ids."""
+
+    def __init__(self, db: Session, case: Case, counted_places: tuple[int, ...]) -> None:
+        self._db = db
+        self._index = {slice_id: index for index, slice_id in enumerate(slice_order(db, case.id))}
+        self._counted_places = counted_places
+
+    def vote(self, vote: Vote) -> dict[str, Any]:
+        return vars(vote) | {
+            "reader": self._name(vote.reader_id),
+            "role": "senior" if vote.senior else "junior",
+            "slices": self._indices(vote.slices),
+            "counts": bool(vote.standing) and vote.place in self._counted_places,
+        }
+
+    def ruling(self, ruling: Ruling | None) -> dict[str, Any] | None:
+        if ruling is None:
+            return None
+        reader = self._name(ruling.senior_id) if ruling.senior_id else None
+        return vars(ruling) | {
+            "reader": reader,
+            "slices": self._indices(ruling.slices),
+            "note": ruling.reason,
+        }
+
+    def feedback(self, feedback: Feedback) -> dict[str, Any]:
+        drawn = [outline for outline in feedback.outlines if outline["slice"] in self._index]
+        return vars(feedback) | {
+            "reader": self._name(feedback.user_id),
+            "key_slices": self._indices(feedback.key_slices),
+            "outlines": [outline | {"slice": self._index[outline["slice"]]} for outline in drawn],
+        }
+
+    def _name(self, user_id: str) -> str:
+        return self._db.get_one(User, user_id).name
+
+    def _indices(self, slice_ids: Iterable[str]) -> list[int]:
+        return sorted(self._index[one] for one in slice_ids if one in self._index)

@@ -1,0 +1,89 @@
+"""The shape of a case as one person may see it."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from drapnet.cases.details import CaseDetail
+from drapnet.labels import NOTICE, Label
+from drapnet.reading_room.ballots import Diagnosis, Method, Outline
+from drapnet.reading_room.consensus import Basis, State
+from drapnet.schema import Probabilities
+
+
+class ConsensusView(BaseModel):
+    state: State
+    label: Diagnosis | None = Field(
+        None, description="Null unless final, and for a reader who has not voted."
+    )
+
+
+class VoteView(BaseModel):
+    reader: str
+    role: Literal["junior", "senior"]
+    label: Diagnosis | Literal["pass"]
+    slices: list[int]
+    counts: bool = Field(description="False for a pass, a later opinion, and a vote that was since changed.")
+    saw_model: bool
+    saw_others: bool
+    at: datetime
+
+
+class RulingView(BaseModel):
+    reader: str | None = Field(description="Null for an imported case.")
+    label: Diagnosis
+    slices: list[int]
+    at: datetime
+
+
+class SettlementView(RulingView):
+    reason: str
+
+
+class ConfirmationView(RulingView):
+    method: Method
+    note: str
+
+
+class FeedbackView(BaseModel):
+    reader: str
+    answer_right: bool | None
+    heatmap: Literal["helped", "misled"] | None
+    comment: str
+    key_slices: list[int]
+    outlines: list[Outline]
+    at: datetime
+
+
+class ReadingView(BaseModel):
+    """What people said. While `others_hidden`, it holds only the caller's own."""
+
+    others_hidden: bool
+    basis: Basis | None = Field(description="What made the label final.")
+    updated: bool = Field(description="The case has a newer result than the caller voted on.")
+    can_vote: bool
+    can_give_feedback: bool
+    can_settle: bool
+    can_confirm: bool
+    can_delete: bool
+    my_vote: VoteView | None
+    votes: list[VoteView]
+    history: list[VoteView] = Field(description="Votes that were since changed, oldest first.")
+    settlement: SettlementView | None
+    confirmation: ConfirmationView | None
+    my_feedback: FeedbackView | None
+    feedback: list[FeedbackView] = Field(description="Other people's.")
+
+
+class CaseView(CaseDetail):
+    """A case with its consensus. While `model_hidden`, all of the model's answer is null or empty."""
+
+    label: Label | None  # type: ignore[assignment]
+    probabilities: Probabilities | None  # type: ignore[assignment]
+    majority_vote: Label | None  # type: ignore[assignment]
+    needs_review: bool | None  # type: ignore[assignment]
+    model_hidden: bool = False
+    consensus: ConsensusView
+    reading: ReadingView
+    notice: str = NOTICE

@@ -1,0 +1,132 @@
+"""Take in files: they are synced and their job is committed before the sender is answered."""
+
+import io
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from drapnet.cases.originals import INCOMING
+from drapnet.errors import Refused, TooLarge, Unavailable
+from drapnet.files.limits import GIGABYTE, MAX_BYTES, MAX_FILES, MEGABYTE
+from drapnet.jobs import job_queue
+from drapnet.store.site import Site, site_of
+from drapnet.store.tables.accounts import User
+from drapnet.store.tables.base import insert_rows, new_id
+from drapnet.store.tables.uploads import Upload, UploadFile
+
+DIAGNOSE = "diagnose"
+
+# Past these, an upload is a scan, and queues apart from the slices that someone is waiting for.
+QUICK_FILES = 8
+QUICK_BYTES = 8 * MEGABYTE
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise TooLarge(
+            f"The upload is larger than the limit of {MAX_BYTES // GIGABYTE} GB. Send it in parts."
+        )
+
+
+def check_disk(site: Site, coming: int = 0) -> None:
+    if site.blobs.free_bytes() - coming < site.settings.min_free_bytes:
+        raise Unavailable(
+            "The server's disk is nearly full. Try again later, or ask an admin to free space.", 60
+        )
+
+
+def check_queue(db: Session) -> None:
+    if job_queue.waiting(db, job_queue.SLICES, job_queue.SCANS) >= site_of(db).settings.max_queue:
+        raise Unavailable("Too many uploads are waiting to be read. Try again shortly.", 3)
+
+
+class UploadWriter:
+    """The files of one request, streamed end to end into one blob."""
+
+    def __init__(self, site: Site) -> None:
+        self.upload_id = new_id()
+        self.blob = f"{INCOMING}/{self.upload_id}"
+        self.files: list[dict[str, Any]] = []
+        self.size = 0
+        self._blobs = site.blobs
+        self._draft = site.blobs.draft()
+
+    def begin_file(self, name: str) -> None:
+        if len(self.files) >= MAX_FILES:
+            raise TooLarge(f"The upload holds more than the limit of {MAX_FILES:,} files. Send it in parts.")
+        place = {"blob": self.blob, "start": self.size, "size": 0}
+        self.files.append({"id": new_id(), "upload_id": self.upload_id, "name": name, **place})
+
+    def write(self, data: bytes | memoryview) -> None:
+        self.size += len(data)
+        self.files[-1]["size"] += len(data)
+        check_size(self.size)
+        self._draft.write(data)
+
+    def publish(self) -> None:
+        self._blobs.publish(self._draft, self.blob)
+
+    def __enter__(self) -> "UploadWriter":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._blobs.discard(self._draft)
+
+
+def submit(db: Session, writer: UploadWriter, upload: Upload) -> Upload:
+    """Store and queue `upload`, or return the one that its idempotency key already made. Commits."""
+    if not writer.files:
+        raise Refused("The request holds no file. Send each as a multipart part named `files`.")
+    if earlier := _repeated(db, upload):
+        return earlier
+    db.commit()
+    writer.publish()
+    upload.id = writer.upload_id
+    quick = len(writer.files) <= QUICK_FILES and writer.size <= QUICK_BYTES
+    try:
+        queue_reading(db, upload, job_queue.SLICES if quick else job_queue.SCANS)
+        db.flush()
+    except IntegrityError:
+        db.rollback()
+        site_of(db).blobs.delete(writer.blob)
+        if earlier := _repeated(db, upload):
+            return earlier
+        raise
+    insert_rows(db, UploadFile, writer.files)
+    db.commit()
+    return upload
+
+
+def submit_files(
+    db: Session, files: Iterable[tuple[str, Path | bytes]], owner: User | None = None, **fields: Any
+) -> Upload:
+    """Submit (name, content) pairs. `fields` are those of `Upload`. Commits."""
+    with UploadWriter(site_of(db)) as writer:
+        for name, content in files:
+            writer.begin_file(name)
+            with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file:
+                shutil.copyfileobj(file, writer)
+        return submit(db, writer, Upload(owner_id=owner.id if owner else None, **fields))
+
+
+def queue_reading(db: Session, upload: Upload, queue: str = job_queue.SCANS) -> None:
+    """Have the upload's files read, in the caller's transaction. It supersedes an earlier reading."""
+    upload.status, upload.finished_at = "queued", None
+    upload.job_id = job_queue.enqueue(db, DIAGNOSE, queue, {"upload": upload.id}).id
+    db.add(upload)
+
+
+def with_key(db: Session, owner_id: str | None, key: str | None) -> Upload | None:
+    return db.scalar(select(Upload).filter_by(owner_id=owner_id, idempotency_key=key)) if key else None
+
+
+def _repeated(db: Session, upload: Upload) -> Upload | None:
+    earlier = with_key(db, upload.owner_id, upload.idempotency_key)
+    if earlier and earlier.fingerprint != upload.fingerprint:
+        raise Refused("This Idempotency-Key was used for other files. Give each upload a key of its own.")
+    return earlier

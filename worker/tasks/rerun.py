@@ -1,0 +1,31 @@
+"""The rerun task: the serving model reads a stored case again."""
+
+from drapnet.cases import results
+from drapnet.cases.scans import slices_of, stored_scan
+from drapnet.diagnosis.finding import Refusal
+from drapnet.errors import Refused
+from drapnet.jobs.leases import Lease
+from drapnet.store.tables.cases import Case
+from worker.tasks import models
+
+
+def run(lease: Lease) -> None:
+    site = lease.site
+    with site.session() as db:
+        case = db.get(Case, lease.payload["case"])
+        if case is None:
+            return
+        slice_ids = [one.id for one in slices_of(db, case.id)]
+        scan = stored_scan(db, site.blobs, case)
+    outcome = models.serving(site).diagnose(
+        scan, lambda index, _: lease.progress(done=index, total=scan.count)
+    )
+    if isinstance(outcome, Refusal):
+        raise Refused(
+            f"The serving model refuses this case, so its result stands. {outcome.skipped[0].reason}"
+        )
+    with lease.finishing() as db:
+        latest = db.get(Case, case.id, with_for_update=True)
+        # Otherwise the case was deleted meanwhile, or a late slice gave it a newer result.
+        if latest and latest.result_id == case.result_id:
+            results.add_result(db, case.id, slice_ids, outcome)
