@@ -1,4 +1,4 @@
-# `docker compose up` needs no edit. Settings go in a file `.env` beside this one: see docs/deployment.md.
+# `docker compose up` needs no edit. Settings go in a file `.env` beside this one: see docs/operators/install.md.
 name: drapnet
 
 x-logging: &logging
