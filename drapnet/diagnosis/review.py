@@ -20,6 +20,11 @@ REASONS = {
     "unsure_orientation": "It is not clear which way up this picture is. The model needs it upright.",
 }
 
+TECHNICAL = frozenset(
+    {"unfamiliar", "missing_slices", "partial_lungs", "repeated_slices", "unsure_orientation"}
+)
+"""These doubt the scan, or the model's fitness for it. The others are about what the lungs show."""
+
 
 def review_reasons(codes: Iterable[str]) -> list[ReviewReason]:
     return [ReviewReason(code=code, reason=REASONS[code]) for code in codes]
