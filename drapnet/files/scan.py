@@ -176,6 +176,8 @@ class Scan:
     synthetic: bool = False
     suitability: float = 0.0
     """From 0 to 1. Of one study's series, the highest suits the lungs best."""
+    lost: int = 0
+    """How many more slices were sent, in files too damaged to be among `count`."""
 
 
 @dataclass(frozen=True)
