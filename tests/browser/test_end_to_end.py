@@ -14,6 +14,8 @@ from tests.servers import ROOT
 
 MANIFEST = ROOT.parent / "shared" / "data" / "slices.csv"
 
+CAP = "Community-acquired pneumonia"
+
 
 def file(name, content):
     return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
@@ -77,21 +79,21 @@ def test_two_juniors_disagree_on_a_whole_scan_and_a_senior_decides(visit, live, 
 
     ann.keyboard.press("s")
     ann.keyboard.press("2")
-    expect(ann.locator("#vote-note")).to_have_text(f"You voted CAP, on slice {case['key_slices'][0] + 1}.")
+    expect(ann.locator("#vote-note")).to_have_text(f"You voted {CAP}, on slice {case['key_slices'][0] + 1}.")
 
     ben = visit(ann.url, "junior", "ben", on=live)
     expect(ben.locator("#readers")).to_contain_text("once you have voted")
-    expect(ben.locator("#readers")).not_to_contain_text("CAP")
+    expect(ben.locator("#readers")).not_to_contain_text(CAP)
     ben.keyboard.press("4")
     expect(ben.locator("#consensus")).to_have_text("Needs a senior")
-    expect(ben.locator("#readers li", has_text="ann junior")).to_contain_text("CAP")
+    expect(ben.locator("#readers li", has_text="ann junior")).to_contain_text(CAP)
 
     senior = visit("/", "senior", "sam", on=live)
     senior.get_by_role("button", name="Needs a senior").click()
     senior.get_by_role("link", name="Phantom, Disputed").click()
     expect(senior.locator("#readers")).to_contain_text("once you have voted")
     senior.keyboard.press("2")
-    expect(senior.locator("#consensus")).to_have_text("FinalCAP")
+    expect(senior.locator("#consensus")).to_have_text(f"Final{CAP}")
     assert opened(ben)["consensus"] == {"state": "final", "label": "CAP"}
 
 

@@ -4,6 +4,8 @@ from playwright.sync_api import expect
 
 from tests.browser.chromium import coloured, shows_slice
 
+CAP = "Community-acquired pneumonia"
+
 
 def test_a_list_is_worked_from_the_keyboard(visit, make_case, client):
     healthy, ill = make_case("HC"), make_case("SPT", keys=[2])
@@ -19,7 +21,7 @@ def test_a_list_is_worked_from_the_keyboard(visit, make_case, client):
         page.keyboard.press("n")
 
     expect(page.locator("#toasts")).to_have_text("No other case waits for your vote.")
-    expect(page.locator(".meaning")).to_contain_text("None of the three was seen")
+    expect(page.locator(".meaning")).to_contain_text("None of the three")
     vote = client("junior").get(f"/cases/{ill.id}").json()["reading"]["my_vote"]
     assert (vote["label"], vote["slices"]) == ("SPT", [2])
 
@@ -31,7 +33,7 @@ def test_overruling_the_model_asks_for_the_slices_that_show_the_disease(visit, m
     expect(page.locator("#vote-note")).to_contain_text("Now pick the slices")
     page.keyboard.press("End")
     page.keyboard.press("s")
-    expect(page.locator("#vote-note")).to_have_text("You voted CAP, on slice 3.")
+    expect(page.locator("#vote-note")).to_have_text(f"You voted {CAP}, on slice 3.")
     page.keyboard.press("s")
     expect(page.locator("#vote-note")).to_contain_text("Now pick the slices")
 
@@ -78,20 +80,20 @@ def test_a_senior_settles_a_dispute_and_a_confirmed_diagnosis_outranks_it(visit,
     for name, label in (("ann", "CAP"), ("ben", "SPT")):
         client("junior", name).put(f"/cases/{case.id}/vote", json={"label": label})
     page = visit(f"/ui/cases/{case.id}", "senior")
-    page.locator("#vote").get_by_role("button", name="Other").click()
+    page.locator("#vote").get_by_role("button", name="Another disease").click()
     expect(page.locator("#consensus")).to_have_text("Disputed")
 
     page.get_by_role("button", name="Settle the case").click()
     page.get_by_role("combobox", name="Diagnosis").select_option("CAP")
     page.get_by_label("Reason").fill("Lobar consolidation.")
     page.get_by_role("button", name="Settle", exact=True).click()
-    expect(page.locator("#consensus")).to_have_text("FinalCAP")
+    expect(page.locator("#consensus")).to_have_text(f"Final{CAP}")
 
     page.get_by_role("button", name="Record a confirmed diagnosis").click()
     page.get_by_role("combobox", name="Diagnosis").select_option("SPT")
     page.get_by_label("Confirmed by").select_option("Culture")
     page.get_by_role("button", name="Record", exact=True).click()
-    expect(page.locator("#consensus")).to_have_text("FinalSPT")
+    expect(page.locator("#consensus")).to_have_text("FinalTuberculosis")
 
 
 def test_an_admin_opens_the_other_series_and_deletes_it(visit, make_case, client):

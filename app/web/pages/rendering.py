@@ -10,12 +10,14 @@ from jinja2 import Environment, FileSystemLoader
 from app.web.deps import csrf_token
 from drapnet.labels import NOTICE
 from drapnet.store.tables.accounts import User
+from drapnet.wording import NAMES
 
 WEB = Path(__file__).parents[1]
 
 _templates = Environment(
     loader=FileSystemLoader(WEB / "templates"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
+_templates.globals["names"] = NAMES
 
 
 def render(

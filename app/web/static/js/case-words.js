@@ -1,6 +1,13 @@
 // A case's details and vote state, worded alike on the worklist, in the viewer and on the report.
 
 import { badge, labelBadge } from "./dom.js";
+import { labelName, lungPercent } from "./words.js";
+
+const FINDINGS = {
+  clear: ["Clear", "good"],
+  unsure: ["Possibly abnormal", "warn"],
+  abnormal: ["Abnormal", "bad"],
+};
 
 const STATES = {
   pending: ["Awaiting votes", ""],
@@ -25,10 +32,19 @@ export function studyDate(date) {
 
 export const consensusBadges = ({ state, label }) => [badge(...STATES[state]), label && labelBadge(label)];
 
+/** The class that colours a finding. An older result has no finding, and no colour. */
+export const findingTone = (finding) => FINDINGS[finding]?.[1] ?? "";
+
+/** The finding and the extent where the server's `headline` is too long: "Abnormal · 12%". */
+export function findingBadge({ finding, opacity_percent }) {
+  const [name, tone] = FINDINGS[finding] ?? ["Not measured", ""];
+  return badge(finding !== "clear" && opacity_percent ? `${name} · ${lungPercent(opacity_percent)}` : name, tone);
+}
+
 /** Ids begin with the time, so it is their ends that differ. */
 export const shortId = (id) => id.slice(-8);
 
-export const voteName = (label) => ({ other: "Other", pass: "Pass" })[label] ?? label;
+export const voteName = (label) => (label === "pass" ? "Pass" : labelName(label));
 
 /** Readers count slices from one. */
 export const sliceNumbers = (indices) =>

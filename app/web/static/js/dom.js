@@ -33,11 +33,7 @@ export const button = (text, onclick, className) =>
 export const badge = (text, tone = "") => el("span", { className: `badge ${tone}` }, text);
 
 export const labelBadge = (label) =>
-  el(
-    "span",
-    { className: "badge", "data-label": label, title: labelName(label) },
-    label === "other" ? "Other" : label,
-  );
+  el("span", { className: "badge", "data-label": label }, labelName(label));
 
 export const emptyRow = (body, ...content) =>
   el(

@@ -1,19 +1,26 @@
 // Numbers, times and labels in the words that a page shows.
 
-const NAMES = {
-  "COVID-19": "COVID-19 pneumonia",
-  CAP: "Community-acquired pneumonia",
-  SPT: "Secondary pulmonary tuberculosis",
-  HC: "None of the three was seen",
-  other: "A disease that is none of the three",
-};
+const NAMES = JSON.parse(document.querySelector("meta[name=names]").content);
 
 export const LABELS = ["COVID-19", "CAP", "SPT", "HC"];
 export const DISEASES = LABELS.slice(0, 3);
 
+/** What readers see for a code, from `drapnet.wording.NAMES`. */
 export const labelName = (label) => NAMES[label];
 
 export const percent = (share) => (share == null ? "–" : `${Math.round(share * 100)}%`);
+
+/** A percent of the lungs, from 0 to 100, rounded as in the server's sentences. */
+export function lungPercent(value) {
+  if (value == null) return "–";
+  if (value < 0.1) return value ? "under 0.1%" : "0%";
+  return `${value.toFixed(value >= 9.95 ? 0 : 1)}%`;
+}
+
+export function millilitres(value) {
+  if (value == null) return "–";
+  return value >= 1 || !value ? `${Math.round(value).toLocaleString("en")} mL` : "under 1 mL";
+}
 
 /** Never rounds to certainty. */
 export function probability(share) {
