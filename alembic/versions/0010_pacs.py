@@ -1,8 +1,11 @@
-"""Changes for pacs."""
+"""Where each slice lay in its file."""
+
+import sqlalchemy as sa
+from alembic import op
 
 revision = "0010"
 down_revision = "0009"
 
 
 def upgrade() -> None:
-    pass
+    op.add_column("slices", sa.Column("placement", sa.JSON()))

@@ -73,6 +73,7 @@ class SliceWriter:
                 "thickness": one.thickness,
                 "row_spacing": row_spacing,
                 "column_spacing": column_spacing,
+                "placement": one.placement,
                 "blob": self._saved.blob,
                 "start": self._draft.tell(),
                 "size": self._draft.write(pack(one.pixels)),

@@ -35,6 +35,10 @@ def slices_of(db: Session, case_id: str) -> list[Slice]:
     return list(db.scalars(select(Slice).where(Slice.case_id == case_id).order_by(Slice.index)))
 
 
+def placement_of(stored: Slice) -> scan.Placement | None:
+    return scan.Placement(*map(tuple, stored.placement)) if stored.placement else None
+
+
 def load_slice(blobs: Blobs, stored: Slice) -> scan.Slice:
     between_rows, between_columns = stored.row_spacing, stored.column_spacing
     return scan.Slice(
@@ -48,6 +52,7 @@ def load_slice(blobs: Blobs, stored: Slice) -> scan.Slice:
         position=stored.position,
         spacing=(between_rows, between_columns) if between_rows and between_columns else None,
         thickness=stored.thickness,
+        placement=placement_of(stored),
     )
 
 

@@ -6,11 +6,11 @@ from pydicom import uid
 from pydicom.dataset import Dataset
 
 from drapnet.files import dicom_pixels
-from drapnet.files.dicom_file import DicomFile, parse, text_of, value_of
+from drapnet.files.dicom_file import DicomFile, bytes_of, parse, text_of, value_of
 from drapnet.files.dicom_pixels import Layout
 from drapnet.files.frames import Frame, Header, check_size, damaged, recipe
 from drapnet.files.orientation import SEND_AXIAL, Turn, normal, upright
-from drapnet.files.scan import MANUFACTURER, SYNTHETIC_MARK, Details, Unreadable
+from drapnet.files.scan import MANUFACTURER, SYNTHETIC_MARK, Details, Placement, Unreadable
 from drapnet.files.spool import Extent
 
 DETAILS = {
@@ -31,7 +31,20 @@ DETAILS = {
     "series_number": "SeriesNumber",
     "series_description": "SeriesDescription",
     "frame_of_reference_uid": "FrameOfReferenceUID",
+    "manufacturer": "Manufacturer",
+    "scanner_model": "ManufacturerModelName",
+    "character_set": "SpecificCharacterSet",
 }
+
+KEPT_AS_BYTES = (
+    "PatientID",
+    "PatientName",
+    "IssuerOfPatientID",
+    "StudyID",
+    "StudyDescription",
+    "AccessionNumber",
+    "ReferringPhysicianName",
+)
 
 CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
 
@@ -92,7 +105,7 @@ def header(extent: Extent) -> Header:
     return Header(
         "dicom",
         frames,
-        Details(kernel=kernel, **{name: text_of(tags, keyword) for name, keyword in DETAILS.items()}),
+        _details(tags, kernel),
         sop_uid=text_of(tags, "SOPInstanceUID"),
         sop_class_uid=sop_class,
         instance=_number(tags, "InstanceNumber") or 0,
@@ -100,6 +113,12 @@ def header(extent: Extent) -> Header:
         synthetic=text_of(tags, "ImageComments") == SYNTHETIC_MARK,
         left_out=left_out,
     )
+
+
+def _details(tags: Dataset, kernel: str) -> Details:
+    source_bytes = {keyword: raw.hex() for keyword in KEPT_AS_BYTES if (raw := bytes_of(tags, keyword))}
+    texts = {name: text_of(tags, keyword) for name, keyword in DETAILS.items()}
+    return Details(kernel=kernel, source_bytes=source_bytes, **texts)
 
 
 class _Groups:
@@ -195,6 +214,7 @@ def _frame(index: int, span: tuple[int, int], layout: Layout, groups: _Groups, i
         )
         x, y = (round(corner[i] + (across[i] * width + down[i] * height) / 2, 1) for i in (0, 1))
         centre = (x, y)
+    cosines = _cosines(groups)
 
     content = groups["FrameContent"]
     passes = ("AcquisitionNumber", "FrameAcquisitionNumber", "TemporalPositionIndex", "StackID")
@@ -209,12 +229,17 @@ def _frame(index: int, span: tuple[int, int], layout: Layout, groups: _Groups, i
         thickness=abs(_number(measures, "SliceThickness") or 0) or None,
         oriented=directions is not None,
         acquisition="/".join(text_of(content, keyword) for keyword in passes),
+        placement=Placement(corner, cosines, tuple(turn)) if corner and cosines else None,
     )
 
 
-def _directions(groups: _Groups) -> tuple[tuple[float, ...], tuple[float, ...]] | None:
+def _cosines(groups: _Groups) -> tuple[float, ...] | None:
     cosines = _numbers(groups["PlaneOrientation"], "ImageOrientationPatient", 6)
-    if cosines and abs(math.hypot(*normal(cosines[:3], cosines[3:])) - 1) < 0.1:
+    return cosines if cosines and abs(math.hypot(*normal(cosines[:3], cosines[3:])) - 1) < 0.1 else None
+
+
+def _directions(groups: _Groups) -> tuple[tuple[float, ...], tuple[float, ...]] | None:
+    if cosines := _cosines(groups):
         return cosines[:3], cosines[3:]
     letters = [word[:1] for word in text_of(groups.tags, "PatientOrientation").split("\\")]
     if len(letters) == 2 and all(letter in _DIRECTIONS for letter in letters):

@@ -18,6 +18,7 @@ from drapnet.files.spool import Extent
 
 _PIXEL_DATA = 0x7FE00010
 _UNDEFINED_LENGTH = 0xFFFFFFFF
+_LONGEST_TEXT = 1024
 
 
 class Deflated(NamedTuple):
@@ -89,6 +90,12 @@ def text_of(tags: Dataset, keyword: str) -> str:
     text = "\\".join(map(str, value)) if isinstance(value, MultiValue) else str(value)
     text = text[:256]
     return (text if text.isprintable() else "".join(filter(str.isprintable, text))).strip()
+
+
+def bytes_of(tags: Dataset, keyword: str) -> bytes:
+    """An element as the file holds it. Ask before `text_of`, since pydicom keeps only what it decoded."""
+    value = getattr(tags.get_item(keyword, keep_deferred=True), "value", None)
+    return value if isinstance(value, bytes) and len(value) <= _LONGEST_TEXT else b""
 
 
 def _checksum(extent: Extent) -> int:

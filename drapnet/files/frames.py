@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drapnet.files import limits
-from drapnet.files.scan import Details, Kind, Units, Unreadable
+from drapnet.files.scan import Details, Kind, Placement, Units, Unreadable
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +29,7 @@ class Frame:
     oriented: bool = False
     acquisition: str = ""
     """Tells apart the passes of a series that covers the same ground twice."""
+    placement: Placement | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -159,6 +159,7 @@ def _decode(member: Member) -> Slice | Skipped:
         spacing=frame.spacing,
         thickness=frame.thickness,
         colour=pixels.colour,
+        placement=frame.placement,
     )
 
 

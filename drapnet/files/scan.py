@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import IO, Literal
+from typing import IO, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +52,17 @@ class Unreadable(Exception):
         return Skipped(file, self.code, self.reason)
 
 
+class Placement(NamedTuple):
+    """Where a DICOM frame lies as its file holds it, so that a segmentation can lie exactly on it."""
+
+    corner: tuple[float, ...]
+    """Its ImagePositionPatient."""
+    cosines: tuple[float, ...]
+    """Its ImageOrientationPatient."""
+    turn: tuple[bool, ...]
+    """The `orientation.Turn` that made its pixels upright."""
+
+
 @dataclass(frozen=True, eq=False)
 class Slice:
     """One decoded slice. `pixels` is (rows, columns), anterior at the top, the patient's right at the left.
@@ -75,6 +86,7 @@ class Slice:
     thickness: float | None = None
     colour: float = 0.0
     """The share of pixels that were plainly coloured before they became grey."""
+    placement: Placement | None = None
 
     @property
     def hounsfield(self) -> bool:
@@ -103,6 +115,14 @@ class Details:
     series_description: str = ""
     frame_of_reference_uid: str = ""
     kernel: str = ""
+    manufacturer: str = ""
+    scanner_model: str = ""
+    character_set: str = ""
+    source_bytes: dict[str, str] = field(default_factory=dict, hash=False)
+    """The patient's and the study's text as the file holds it, in hex, by DICOM keyword.
+
+    A file may misname its character set, and a PACS matches on these bytes, so our results repeat them.
+    """
 
     @property
     def patient_key(self) -> str | None:

@@ -135,7 +135,7 @@ def test_any_header_text_can_be_written_and_the_patient_id_survives(db, make_cas
     text = st.text(st.characters(categories=["L", "N", "P"]) | st.sampled_from("^=\\.0"), max_size=80)
 
     @settings(derandomize=True, max_examples=60, deadline=None)
-    @given(st.builds(Details, **dict.fromkeys(Details.__annotations__, text)))
+    @given(st.builds(Details, **dict.fromkeys(Details.__annotations__.keys() - {"source_bytes"}, text)))
     def write(details):
         dataset, file = Dataset(), io.BytesIO()
         dataset.SpecificCharacterSet, dataset.ContentDate, dataset.ContentTime = header.UTF_8, "", ""

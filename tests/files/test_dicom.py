@@ -207,6 +207,10 @@ def test_the_facts_that_a_dicom_result_needs_are_kept():
     assert (found.sop_uid, found.sop_class_uid) == (dataset.SOPInstanceUID, uid.CTImageStorage)
     assert (scan.details.patient_name, scan.details.accession) == ("Müller^Zoë", "A1")
     assert scan.details.study_uid == dataset.StudyInstanceUID
+    assert bytes.fromhex(scan.details.source_bytes["AccessionNumber"]) == b"A1\0 "
+    assert scan.details.character_set == dataset.SpecificCharacterSet
+    assert found.placement.corner == tuple(dataset.ImagePositionPatient)
+    assert found.placement.cosines == tuple(dataset.ImageOrientationPatient)
 
 
 def test_a_malformed_value_reaches_no_log_warning_or_reason(caplog, capfd, recwarn):

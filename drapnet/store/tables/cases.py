@@ -79,6 +79,7 @@ class Slice(Base):
     thickness: Mapped[float | None]
     row_spacing: Mapped[float | None]
     column_spacing: Mapped[float | None]
+    placement: Mapped[list[Any] | None] = mapped_column(doc="A `files.scan.Placement`. Null on older slices.")
 
     blob: Mapped[str]
     start: Mapped[int] = mapped_column(BigInteger)
