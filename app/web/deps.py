@@ -13,12 +13,12 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from sqlalchemy.orm import Session
 
-from drapnet.accounts import sessions, tokens
+from drapnet.accounts import roles, sessions, tokens
 from drapnet.errors import Forbidden, NotSignedIn
 from drapnet.reading_room import access
 from drapnet.settings import Settings
 from drapnet.store.site import site_of
-from drapnet.store.tables.accounts import Role, User
+from drapnet.store.tables.accounts import User
 from drapnet.store.tables.cases import Case
 
 T = TypeVar("T")
@@ -95,20 +95,24 @@ async def _user(request: Request, db: SessionDep, bearer: _Bearer) -> User:
 UserDep = Annotated[User, Depends(_user)]
 
 
-def _one_of(*roles: Role) -> Callable[[User], Awaitable[User]]:
+def _who_may(ability: roles.Ability) -> Callable[[User], Awaitable[User]]:
     async def check(user: UserDep) -> User:
-        if user.role not in roles:
-            raise Forbidden(f"This is for {' and '.join(roles)} accounts, and yours is {user.role}.")
+        roles.require(user, ability)
         return user
 
     return check
 
 
-StaffDep = Annotated[User, Depends(_one_of("junior", "senior", "admin"))]
-ReaderDep = Annotated[User, Depends(_one_of("junior", "senior"))]
-SeniorDep = Annotated[User, Depends(_one_of("senior"))]
-MonitorDep = Annotated[User, Depends(_one_of("admin", "service"))]
-AdminDep = Annotated[User, Depends(_one_of("admin"))]
+StaffDep = Annotated[User, Depends(_who_may("use_pages"))]
+CommenterDep = Annotated[User, Depends(_who_may("give_feedback"))]
+RerunnerDep = Annotated[User, Depends(_who_may("rerun"))]
+ReaderDep = Annotated[User, Depends(_who_may("vote"))]
+SenderDep = Annotated[User, Depends(_who_may("send_to_pacs"))]
+SeniorDep = Annotated[User, Depends(_who_may("settle"))]
+ConfirmerDep = Annotated[User, Depends(_who_may("confirm"))]
+FollowerDep = Annotated[User, Depends(_who_may("follow_changes"))]
+MonitorDep = Annotated[User, Depends(_who_may("monitor"))]
+AdminDep = Annotated[User, Depends(_who_may("administer"))]
 
 
 async def _case(case_id: str, user: UserDep, db: SessionDep) -> Case:

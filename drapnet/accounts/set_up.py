@@ -5,7 +5,7 @@ from datetime import timedelta
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from drapnet.accounts import users
+from drapnet.accounts import roles, users
 from drapnet.accounts.secrets import digest, new_secret
 from drapnet.errors import Forbidden
 from drapnet.store.tables.accounts import SetUpLink, User
@@ -15,7 +15,7 @@ LASTS = timedelta(days=1)
 
 
 def needed(db: Session) -> bool:
-    return db.scalar(select(User.id).where(User.role == "admin").limit(1)) is None
+    return db.scalar(select(User.id).where(User.role.in_(roles.able_to("administer"))).limit(1)) is None
 
 
 def new_link(db: Session, site_url: str) -> str | None:

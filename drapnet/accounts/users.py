@@ -6,6 +6,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from drapnet.accounts import roles
 from drapnet.accounts.passwords import hash_password
 from drapnet.accounts.secrets import digest
 from drapnet.errors import Conflict, NotFound, Refused
@@ -51,8 +52,11 @@ def add(db: Session, name: str, role: Role, password: str | None = None) -> User
 
 def change(db: Session, user: User, role: Role | None = None, disabled: bool | None = None) -> User:
     """A disabled account's sessions end, and its tokens stop working until it is enabled again."""
-    admins = db.scalars(select(User.id).where(User.role == "admin", ~User.disabled).with_for_update()).all()
-    if admins == [user.id] and (disabled or role not in (None, "admin")):
+    administering = roles.able_to("administer")
+    admins = db.scalars(
+        select(User.id).where(User.role.in_(administering), ~User.disabled).with_for_update()
+    ).all()
+    if admins == [user.id] and (disabled or role not in (None, *administering)):
         db.rollback()
         raise Conflict("This is the only admin. Make another admin first.")
     user.role = role or user.role

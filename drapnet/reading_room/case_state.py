@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, case, exists, select
 from sqlalchemy.orm import Session
 
+from drapnet.accounts.roles import able_to
 from drapnet.errors import NotFound
 from drapnet.reading_room.consensus import Consensus, Settled, Voice, consensus
 from drapnet.store.tables.accounts import User
@@ -81,7 +82,7 @@ def work_out(db: Session, subject: Case) -> None:
 def where_senior_left(subject: type[Case]) -> ColumnElement[bool]:
     """Some active senior has neither voted nor passed. It is never stored, since accounts change."""
     answered = exists().where(Vote.case_id == subject.id, Vote.reader_id == User.id).correlate(subject, User)
-    return exists().where(User.role == "senior", ~User.disabled, ~answered).correlate(subject)
+    return exists().where(User.role.in_(able_to("settle")), ~User.disabled, ~answered).correlate(subject)
 
 
 def state_now(subject: type[Case]) -> ColumnElement[str]:

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, extract, func, select
 from sqlalchemy.orm import Session, aliased
 
 from drapnet.labels import LABELS, OTHER
-from drapnet.reading_room import case_state
+from drapnet.reading_room import case_state, permissions
 from drapnet.store.tables.accounts import User
 from drapnet.store.tables.base import now
 from drapnet.store.tables.cases import Case
@@ -90,17 +90,21 @@ def kappa(counts: NDArray[Any]) -> float | None:
     )
 
 
-def dashboard(db: Session, days: int | None = None) -> Dashboard:
-    """Over the cases that arrived in the last `days`, or over all."""
+def dashboard(db: Session, user: User, days: int | None = None) -> Dashboard:
+    """Over the cases that arrived in the last `days`, or over all.
+
+    A figure that is made of labels counts only the cases whose votes `user` may see.
+    """
     counted = ~Case.synthetic
     if days is not None:
         counted &= Case.created_at >= now() - timedelta(days=days)
     states = dict.fromkeys(("pending", "needs_senior", "final", "disputed"), 0)
     each = select(case_state.state_now(Case).label("state")).where(counted).subquery()
     states.update(db.execute(select(each.c.state, func.count()).group_by(each.c.state)).all())
-    months = _months(db, counted)
+    seen = counted & permissions.where_label_seen(user, Case)
+    months = _months(db, seen)
     overall = sum(months.values(), _table(len(LABELS)))
-    pairs = _pairs(db, counted)
+    pairs = _pairs(db, seen)
     pooled = sum(pairs.values(), _table(len(DIAGNOSES)))
     return Dashboard(
         cases=sum(states.values()),
@@ -118,7 +122,7 @@ def dashboard(db: Session, days: int | None = None) -> Dashboard:
             for (first, second), counts in sorted(pairs.items())
         ],
         turnaround=_turnaround(db, counted),
-        feedback=_feedback(db, counted),
+        feedback=_feedback(db, seen),
     )
 
 

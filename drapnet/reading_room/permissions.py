@@ -2,36 +2,20 @@
 
 A reader sees the others' votes, comments and the consensus label only after voting. Where the site
 reads blind, the same goes for the model's answer. A pass reveals nothing, or it would be a way to
-look first. Admins see everything, which is why they don't vote.
+look first. This holds for everyone who may vote, also for a lead on the admin's pages.
 """
 
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, exists, select, true
 from sqlalchemy.orm import Session
 
+from drapnet.accounts.roles import may
 from drapnet.settings import Settings
-from drapnet.store.tables.accounts import READERS, User
+from drapnet.store.tables.accounts import User
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.reading_room import PASS, Vote
-
-_NO_CASE_ANSWER: dict[str, Any] = {
-    "label": None,
-    "probabilities": None,
-    "majority_vote": None,
-    "members": [],
-    "needs_review": None,
-    "review_reasons": [],
-    "key_slices": [],
-}
-_NO_SLICE_ANSWER: dict[str, Any] = {
-    "key": False,
-    "label": None,
-    "probabilities": {},
-    "heatmap_url": None,
-    "overlay_url": None,
-}
 
 
 class Permissions(NamedTuple):
@@ -53,11 +37,11 @@ class Permissions(NamedTuple):
 
 def reads_blind(user: User, settings: Settings) -> bool:
     """Whether the model's answer is hidden from this person on the cases that they have not voted on."""
-    return settings.blind_reading and user.role in READERS
+    return settings.blind_reading and may(user, "vote")
 
 
 def sees_every_case(user: User) -> bool:
-    return user.role != "service"
+    return may(user, "see_every_case")
 
 
 def knows(user: User, owner_id: str | None) -> bool:
@@ -75,21 +59,13 @@ def for_cases(
     db: Session, user: User, case_ids: Collection[str], settings: Settings
 ) -> dict[str, Permissions]:
     """For cases that the person knows of, in one query at most."""
-    if user.role not in READERS:
+    if not may(user, "vote"):
         return dict.fromkeys(
-            case_ids, Permissions(case=True, model=True, label=True, others=user.role == "admin")
+            case_ids, Permissions(case=True, model=True, label=True, others=may(user, "see_every_vote"))
         )
     voted = set(db.scalars(select(Vote.case_id).where(Vote.case_id.in_(case_ids), _a_vote_of(user))))
     blind = reads_blind(user, settings)
     return {one: Permissions(True, one in voted or not blind, one in voted, one in voted) for one in case_ids}
-
-
-def without_model(body: dict[str, Any]) -> dict[str, Any]:
-    """A case's body or a worklist row, with all that gives the model's answer away taken out."""
-    hidden = body | {name: blank for name, blank in _NO_CASE_ANSWER.items() if name in body}
-    if "slices" in body:
-        hidden["slices"] = [one | _NO_SLICE_ANSWER for one in body["slices"]]
-    return hidden | {"model_hidden": True}
 
 
 def where_known(user: User, case: type[Case]) -> ColumnElement[bool]:
@@ -99,7 +75,7 @@ def where_known(user: User, case: type[Case]) -> ColumnElement[bool]:
 
 def where_label_seen(user: User, case: type[Case]) -> ColumnElement[bool]:
     """`Permissions.label` as a condition. A filter that reads the label must be limited by it."""
-    return exists().where(Vote.case_id == case.id, _a_vote_of(user)) if user.role in READERS else true()
+    return exists().where(Vote.case_id == case.id, _a_vote_of(user)) if may(user, "vote") else true()
 
 
 def where_model_seen(user: User, case: type[Case], settings: Settings) -> ColumnElement[bool]:

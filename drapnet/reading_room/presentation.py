@@ -7,12 +7,13 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from drapnet import audit
+from drapnet.accounts.roles import may
 from drapnet.cases.details import case_detail
-from drapnet.reading_room import case_state, permissions, rulings
+from drapnet.reading_room import blind, case_state, permissions, rulings
 from drapnet.reading_room.ballots import slice_order
 from drapnet.reading_room.views import CaseView
 from drapnet.settings import Settings
-from drapnet.store.tables.accounts import READERS, User
+from drapnet.store.tables.accounts import User
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.reading_room import PASS, Feedback, Ruling, Vote
 
@@ -21,12 +22,11 @@ def present(db: Session, user: User, case: Case, settings: Settings) -> CaseView
     """The case as this person may see it. The audit log notes that they did."""
     seen = permissions.for_case(db, user, case, settings)
     body = case_detail(db, case).model_dump() | _reading(db, user, case, seen)
-    if not seen.model:
-        body = permissions.without_model(body)
     if not permissions.sees_every_case(user):
         body["other_series"] = []
     audit.record_view(db, user, case.id)
-    return CaseView.model_validate(body)
+    view = CaseView.model_validate(body)
+    return view if seen.model else blind.without_model(view)
 
 
 def _reading(db: Session, user: User, case: Case, seen: permissions.Permissions) -> dict[str, Any]:
@@ -47,11 +47,12 @@ def _reading(db: Session, user: User, case: Case, seen: permissions.Permissions)
             "others_hidden": not seen.others,
             "basis": now.basis if labelled else None,
             "updated": mine is not None and mine.label != PASS and mine.result_id != case.result_id,
-            "can_vote": user.role in READERS,
-            "can_give_feedback": user.role != "service",
-            "can_settle": user.role == "senior" and rulings.why_not_settle(record, now, user) is None,
-            "can_confirm": user.role == "senior",
-            "can_delete": user.role == "admin",
+            "can_vote": may(user, "vote"),
+            "can_give_feedback": may(user, "give_feedback"),
+            "can_settle": may(user, "settle") and rulings.why_not_settle(record, now, user) is None,
+            "can_confirm": may(user, "confirm"),
+            "can_delete": may(user, "administer"),
+            "can_send": may(user, "send_to_pacs"),
             "my_vote": shaped.vote(mine) if mine else None,
             "votes": [shaped.vote(vote) for vote in votes],
             "history": [shaped.vote(vote) for vote in history],

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from drapnet import audit
 from drapnet.cases import details
 from drapnet.labels import Label
-from drapnet.reading_room import permissions, presentation
+from drapnet.reading_room import blind, permissions, presentation
 from drapnet.reading_room.access import upload_for
 from drapnet.reading_room.views import CaseView
 from drapnet.schema import Answer, CaseAnswer, Progress, Status
@@ -81,12 +81,12 @@ def recent(db: Session, user: User) -> list[UploadLine]:
 def _line(db: Session, user: User, upload: Upload) -> UploadLine:
     settings = site_of(db).settings
     status, progress = _standing(db, upload)
-    cases = [
-        CaseLine(
-            id=case.id, label=case.label if permissions.for_case(db, user, case, settings).model else None
+    cases = []
+    for case in db.scalars(_CASES.limit(RECENT), {"upload": upload.id}).all():
+        line = CaseLine(id=case.id, label=case.label)
+        cases.append(
+            line if permissions.for_case(db, user, case, settings).model else blind.without_model(line)
         )
-        for case in db.scalars(_CASES.limit(RECENT), {"upload": upload.id}).all()
-    ]
     return UploadLine(
         id=upload.id,
         created_at=upload.created_at,

@@ -67,6 +67,7 @@ class ReadingView(BaseModel):
     can_settle: bool
     can_confirm: bool
     can_delete: bool
+    can_send: bool = Field(description="The caller may send the result to a PACS.")
     my_vote: VoteView | None
     votes: list[VoteView]
     history: list[VoteView] = Field(description="Votes that were since changed, oldest first.")

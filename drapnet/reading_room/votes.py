@@ -3,6 +3,7 @@
 from sqlalchemy.orm import Session
 
 from drapnet import audit
+from drapnet.accounts.roles import may
 from drapnet.labels import HEALTHY
 from drapnet.reading_room import case_state, permissions
 from drapnet.reading_room.ballots import Ballot, slice_ids, slice_order
@@ -28,7 +29,7 @@ def cast(db: Session, case: Case, reader: User, ballot: Ballot, settings: Settin
         db.commit()
         return
 
-    place, senior = record.last_place + 1, reader.role == "senior"
+    place, senior = record.last_place + 1, may(reader, "settle")
     if ballot.label == PASS:
         place = 0
     elif earlier and earlier.label != PASS:

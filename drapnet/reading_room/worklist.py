@@ -7,13 +7,14 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Select, and_, distinct, exists, false, func, select, tuple_
 from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
+from drapnet.accounts.roles import may
 from drapnet.labels import NOTICE, Label
-from drapnet.reading_room import case_state, permissions
+from drapnet.reading_room import blind, case_state, permissions
 from drapnet.reading_room.ballots import Diagnosis
 from drapnet.reading_room.views import ConsensusView
 from drapnet.schema import ReviewReason
 from drapnet.settings import Settings
-from drapnet.store.tables.accounts import READERS, User
+from drapnet.store.tables.accounts import User
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.reading_room import PASS, StoredFinalLabel, Vote
 from drapnet.store.tables.results import Result
@@ -134,9 +135,9 @@ class _Studies:
         return self._unread() & leads if self._name == "to_read" else leads
 
     def _unread(self) -> Condition:
-        if self._user.role not in READERS:
+        if not may(self._user, "vote"):
             return false()
-        waiting = ["pending", "needs_senior"] if self._user.role == "senior" else ["pending"]
+        waiting = ["pending", "needs_senior"] if may(self._user, "settle") else ["pending"]
         return Case.state.in_(waiting) & ~exists().where(
             Vote.case_id == Case.id, Vote.reader_id == self._user.id
         )
@@ -207,5 +208,6 @@ def _rows(db: Session, user: User, settings: Settings, ids: list[str]) -> list[W
             "other_series": [one for one in series[row.study_key] if one != row.id],
             "consensus": {"state": row.state, "label": row.final_label if seen.label else None},
         }
-        rows.append(WorklistRow.model_validate(body if seen.model else permissions.without_model(body)))
+        whole = WorklistRow.model_validate(body)
+        rows.append(whole if seen.model else blind.without_model(whole))
     return rows

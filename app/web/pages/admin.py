@@ -5,6 +5,7 @@ from fastapi.responses import HTMLResponse
 
 from app.web.deps import AdminDep, SettingsDep
 from app.web.pages.rendering import render
+from drapnet.accounts import roles
 
 router = APIRouter()
 
@@ -16,7 +17,7 @@ def dashboard_page(request: Request, user: AdminDep) -> HTMLResponse:
 
 @router.get("/ui/admin/accounts")
 def accounts_page(request: Request, user: AdminDep) -> HTMLResponse:
-    return render(request, "admin/accounts.html", user)
+    return render(request, "admin/accounts.html", user, roles=list(roles.DESCRIPTIONS.items()))
 
 
 @router.get("/ui/admin/tokens")

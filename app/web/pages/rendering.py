@@ -8,6 +8,7 @@ from fastapi.staticfiles import StaticFiles
 from jinja2 import Environment, FileSystemLoader
 
 from app.web.deps import csrf_token
+from drapnet.accounts import roles
 from drapnet.labels import NOTICE
 from drapnet.store.tables.accounts import User
 from drapnet.wording import NAMES
@@ -23,7 +24,13 @@ _templates.globals["names"] = NAMES
 def render(
     request: Request, template: str, user: User | None, status: int = 200, **context: object
 ) -> HTMLResponse:
-    frame = {"user": user, "path": request.url.path, "csrf": csrf_token(request), "notice": NOTICE}
+    frame: dict[str, object] = {
+        "user": user,
+        "path": request.url.path,
+        "csrf": csrf_token(request),
+        "notice": NOTICE,
+    }
+    frame["may"] = roles.ABILITIES[user.role] if user else frozenset()
     return HTMLResponse(_templates.get_template(template).render(frame | context), status)
 
 

@@ -5,6 +5,7 @@ from pydantic import BaseModel, Field
 
 from app.web.deps import AdminDep, SessionDep
 from drapnet.labelled import label_counts
+from drapnet.reading_room import oversight
 from drapnet.registry import catalogue, promotion, runs
 
 router = APIRouter(prefix="/admin", tags=["retraining"])
@@ -48,7 +49,10 @@ def roll_back(admin: AdminDep, db: SessionDep) -> catalogue.Catalogue:
 
 @router.get("/models/{version}")
 def read_model(version: str, admin: AdminDep, db: SessionDep) -> catalogue.ModelDetail:
-    return catalogue.detail(db, version)
+    model = catalogue.detail(db, version)
+    if model.comparison:
+        model.comparison.differences = oversight.of_seen_cases(db, admin, model.comparison.differences)
+    return model
 
 
 @router.post("/models/{version}/compare", status_code=202)

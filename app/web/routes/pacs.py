@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from app.web.deps import AdminDep, CaseDep, ReaderDep, SessionDep, StaffDep, UserDep
+from app.web.deps import AdminDep, CaseDep, SenderDep, SessionDep, StaffDep, UserDep
 from drapnet.pacs import calling, deliveries, objects, peers, series, traffic
 
 ZIP = "application/zip"
@@ -24,7 +24,7 @@ def list_deliveries(user: StaffDep, case: CaseDep, db: SessionDep) -> traffic.Ca
 
 @router.post("/cases/{case_id}/deliveries", status_code=202)
 def send_results(
-    reader: ReaderDep, case: CaseDep, db: SessionDep, order: deliveries.Order | None = None
+    reader: SenderDep, case: CaseDep, db: SessionDep, order: deliveries.Order | None = None
 ) -> traffic.CaseTraffic:
     """Send the newest result to a peer. It is tried again for as long as the peer is away."""
     deliveries.request(db, reader, case, order or deliveries.Order())

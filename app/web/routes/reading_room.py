@@ -5,7 +5,18 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
-from app.web.deps import AdminDep, CaseDep, ReaderDep, SeniorDep, SessionDep, SettingsDep, StaffDep, UserDep
+from app.web.deps import (
+    AdminDep,
+    CaseDep,
+    CommenterDep,
+    ConfirmerDep,
+    ReaderDep,
+    SeniorDep,
+    SessionDep,
+    SettingsDep,
+    StaffDep,
+    UserDep,
+)
 from drapnet.cases import retention
 from drapnet.reading_room import feedback, rulings, votes, worklist
 from drapnet.reading_room.ballots import Ballot, Confirmation, Remarks, Settlement
@@ -63,7 +74,7 @@ def cast_vote(
 
 @router.put("/{case_id}/feedback")
 def give_feedback(
-    user: StaffDep, case: CaseDep, form: Remarks, db: SessionDep, settings: SettingsDep
+    user: CommenterDep, case: CaseDep, form: Remarks, db: SessionDep, settings: SettingsDep
 ) -> CaseView:
     """Replaces the caller's earlier feedback on this case."""
     feedback.give(db, case, user, form, settings)
@@ -80,7 +91,7 @@ def settle_dispute(
 
 @router.put("/{case_id}/confirmation")
 def confirm_diagnosis(
-    senior: SeniorDep, case: CaseDep, form: Confirmation, db: SessionDep, settings: SettingsDep
+    senior: ConfirmerDep, case: CaseDep, form: Confirmation, db: SessionDep, settings: SettingsDep
 ) -> CaseView:
     """A diagnosis from PCR, culture or histology. It outranks the votes."""
     rulings.confirm(db, case, senior, form)
@@ -89,7 +100,7 @@ def confirm_diagnosis(
 
 @router.delete("/{case_id}/confirmation")
 def withdraw_confirmation(
-    senior: SeniorDep, case: CaseDep, db: SessionDep, settings: SettingsDep
+    senior: ConfirmerDep, case: CaseDep, db: SessionDep, settings: SettingsDep
 ) -> CaseView:
     rulings.withdraw_confirmation(db, case, senior)
     return present(db, senior, case, settings)

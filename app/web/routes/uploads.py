@@ -7,7 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
-from app.web.deps import CaseDep, SessionDep, StaffDep, UserDep, look_up
+from app.web.deps import CaseDep, RerunnerDep, SessionDep, UserDep, look_up
 from app.web.errors import Problem
 from app.web.receiving import receive_upload
 from app.web.waiting import Seconds, Waiter, WaiterDep
@@ -107,7 +107,12 @@ async def get_upload(
 
 @router.post("/cases/{case_id}/rerun", responses={202: {"model": Rerun, "description": "Still running."}})
 async def run_again(
-    response: Response, user: StaffDep, case: CaseDep, db: SessionDep, waiter: WaiterDep, wait: Seconds = 30
+    response: Response,
+    user: RerunnerDep,
+    case: CaseDep,
+    db: SessionDep,
+    waiter: WaiterDep,
+    wait: Seconds = 30,
 ) -> Rerun:
     """Add the serving model's result to a case. Its earlier results stay."""
     job = await run_in_threadpool(rerun.request, db, case)

@@ -8,9 +8,8 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from drapnet.store.tables.base import Base, SafeText, new_id, now
 
-Role = Literal["junior", "senior", "admin", "service"]
+Role = Literal["junior", "senior", "lead", "admin", "integration", "service"]
 ROLES: tuple[Role, ...] = get_args(Role)
-READERS: tuple[Role, ...] = ("junior", "senior")
 
 
 class User(Base):

@@ -7,9 +7,12 @@ import pytest
 from fastapi.routing import iter_route_contexts
 
 from drapnet.registry.versions import register_shipped
-from drapnet.store.tables.accounts import READERS, ROLES
+from drapnet.store.tables.accounts import ROLES
 from tests.readers import agree, put
 
+SENIORS = ("senior", "lead")
+READERS = ("junior", *SENIORS)
+ADMINS = ("lead", "admin")
 STAFF = (*READERS, "admin")
 ANYONE = (None, *ROLES)
 
@@ -45,22 +48,23 @@ EXPECTED = {
         "GET /cases/{case_id}/slices/{index}/image.png",
         "GET /cases/{case_id}/slices/{index}/heatmap.png",
         "GET /cases/{case_id}/slices/{index}/overlay.png",
+        "GET /cases/{case_id}/slices/{index}/mask.png",
         "GET /cases/{case_id}/slices/{index}/pixels",
     ],
     READERS: ["PUT /cases/{case_id}/vote", "POST /cases/{case_id}/deliveries"],
-    ("senior",): [
-        "PUT /cases/{case_id}/settlement",
+    SENIORS: ["PUT /cases/{case_id}/settlement"],
+    (*SENIORS, "integration"): [
         "PUT /cases/{case_id}/confirmation",
         "DELETE /cases/{case_id}/confirmation",
     ],
-    ("admin",): ["DELETE /cases/{case_id}"],
-    ("admin", "service"): ["GET /metrics"],
+    ADMINS: ["DELETE /cases/{case_id}"],
+    (*ADMINS, "service"): ["GET /metrics"],
 }
 NAMED = {route: roles for roles, routes in EXPECTED.items() for route in routes}
 
 
 def allowed(route):
-    return NAMED.get(route, ("admin",) if re.search(r" (/ui)?/admin\b", route) else STAFF)
+    return NAMED.get(route, ADMINS if re.search(r" (/ui)?/admin\b", route) else STAFF)
 
 
 @pytest.fixture
@@ -124,7 +128,10 @@ def test_no_route_shows_a_service_account_someone_elses_case(routes, client, mak
         assert "Roe^Jane" not in answer.text, route
 
 
-def test_no_route_tells_a_blind_reader_what_the_model_or_the_others_said(routes, client, make_case, settings):
+@pytest.mark.parametrize("role", SENIORS)
+def test_no_route_tells_a_blind_reader_what_the_model_or_the_others_said(
+    routes, client, make_case, settings, role
+):
     pixels = list(np.random.default_rng(0).integers(-1000, 200, (3, 64, 64), np.int16))
     ill = make_case("SPT", pixels=pixels, keys=[0, 2], needs_review=True)
     healthy = make_case("HC", pixels=pixels)
@@ -132,7 +139,7 @@ def test_no_route_tells_a_blind_reader_what_the_model_or_the_others_said(routes,
     agree(client, healthy, "HC")
     put(client("junior", "ann"), ill, "feedback", comment="A spiculated mass")
     settings.blind_reading = True
-    reader = client("senior")
+    reader = client(role)
 
     def seen(route, case):
         answer = call(reader, route, case)
@@ -140,5 +147,5 @@ def test_no_route_tells_a_blind_reader_what_the_model_or_the_others_said(routes,
         return answer.status_code, re.sub(rb"[0-9a-f]{32}|\d{4}-\d\d-\d\dT[\d:.]+", b"", answer.content)
 
     for route in routes:
-        if route.startswith("GET") and "/docs" not in route:
+        if route.startswith("GET") and "/docs" not in route and "/metrics" not in route:
             assert seen(route, ill) == seen(route, healthy), route

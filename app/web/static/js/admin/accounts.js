@@ -5,7 +5,7 @@ import { api } from "../api.js";
 import { $, badge, button, el, fillTable } from "../dom.js";
 import { when } from "../words.js";
 
-const ROLES = ["junior", "senior", "admin", "service"];
+const ROLES = JSON.parse($("add").dataset.roles).map(([role]) => role);
 
 const address = (name) => `/admin/users/${encodeURIComponent(name)}`;
 const roleOptions = (chosen) => ROLES.map((role) => el("option", { selected: role === chosen }, role));

@@ -1,4 +1,4 @@
-// The Case menu. Each module gives the entries that apply to this case and user: {text, run} or {text, href}.
+// The Case menu. Each module gives the entries that apply to this case and reader: {text, run} or {text, href}.
 
 import { attempt, toast } from "../actions.js";
 import { $, button, el, fill } from "../dom.js";
@@ -19,8 +19,7 @@ function entry({ text, href, run }) {
 }
 
 export async function showCaseActions({ record, reload }) {
-  const user = { name: document.body.dataset.user, role: document.body.dataset.role };
-  const offered = await Promise.all(MODULES.map(async (path) => (await import(path)).default({ record, user, reload })));
+  const offered = await Promise.all(MODULES.map(async (path) => (await import(path)).default({ record, reload })));
   fill($("case-menu").lastElementChild, offered.flat().map(entry));
   $("case-menu").hidden = !offered.flat().length;
 }

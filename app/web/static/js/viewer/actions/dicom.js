@@ -3,7 +3,7 @@ import { api } from "../../api.js";
 import { el } from "../../dom.js";
 import { sentence, when } from "../../words.js";
 
-export default function actions({ record, user }) {
+export default function actions({ record }) {
   if (record.model_hidden) return [];
   const path = `/cases/${record.id}/deliveries`;
 
@@ -33,5 +33,5 @@ export default function actions({ record, user }) {
   }
 
   const download = { text: "Download DICOM results", href: `/cases/${record.id}/dicom` };
-  return user.role === "admin" || !record.study_uid ? [download] : [download, { text: "Send to the PACS", run: send }];
+  return !record.reading.can_send || !record.study_uid ? [download] : [download, { text: "Send to the PACS", run: send }];
 }
