@@ -1,5 +1,6 @@
 """Stored cases in the API's shapes, before `permissions` hides anything."""
 
+import math
 from datetime import datetime
 from itertools import groupby
 from typing import Any, Literal
@@ -8,6 +9,8 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Row, bindparam, select
 from sqlalchemy.orm import Session
 
+from drapnet.cases import header_values
+from drapnet.cases.scans import details_of, placement_of
 from drapnet.schema import CaseAnswer, SliceAnswer
 from drapnet.store.tables.cases import Case, Slice
 from drapnet.store.tables.results import Result, SliceResult
@@ -41,11 +44,18 @@ class CaseDetail(CaseAnswer):
     oriented: bool = Field(description="The files give the orientation: the patient's right is at the left.")
     patient_id: str | None
     patient_name: str | None
+    age: str | None = Field(description="At the study.", examples=["54 years"])
+    sex: Literal["female", "male", "other"] | None
     accession: str | None
     study_date: str | None
     series_description: str | None
+    slice_thickness: float | None = Field(description="Millimetres.")
+    tilted: bool = Field(description="The slices are not square to the table, so a reformat is skewed.")
+    lung_span: tuple[int, int] | None = Field(description="The first and the last slice that hold lung.")
     other_series: list[Series] = Field(description="The study's other cases.")
 
+
+_LEAST_TILT = math.sin(math.radians(2))
 
 _RESULT = (Result.model, Result.label, Result.probabilities, Result.majority_vote, Result.members)
 _RESULTS = (
@@ -82,13 +92,16 @@ def case_detail(db: Session, case: Case) -> CaseDetail:
     results, slices = (db.connection().execute(query, {"wanted": case.id}).all() for query in _OF_CASE)
     keys = results[0].key_slices
     index_of = {row.id: row[2] for row in slices}
+    with_lung = [index_of[row.id] for row in slices if row.label]
     others = select(Case.id, Case.series_description, Case.slice_count).order_by(Case.lung_rank.desc())
     others = others.where(Case.study_key == case.study_key, Case.id != case.id).limit(50)
     copied = ("upload_id", "created_at", "synthetic", "patient_id", "patient_name", "accession", "study_date")
     detail = CaseDetail.model_validate(
         results[0]._asdict()
         | {name: getattr(case, name) for name in (*copied, "series_description")}
+        | _acquisition(case, db.get_one(Slice, slices[len(slices) // 2].id))
         | {
+            "lung_span": (with_lung[0], with_lung[-1]) if with_lung else None,
             "slices": [_slice(row, results[0]) for row in slices],
             "key_slices": [index_of[key] for key in keys if key in index_of],
             "oriented": case.scan.get("oriented", False),
@@ -96,6 +109,17 @@ def case_detail(db: Session, case: Case) -> CaseDetail:
         }
     )
     return worded(detail)
+
+
+def _acquisition(case: Case, middle: Slice) -> dict[str, Any]:
+    header = details_of(case)
+    placement = placement_of(middle)
+    return {
+        "age": header_values.age(header.age, header.birth_date, header.study_date),
+        "sex": header_values.sex(header.sex),
+        "slice_thickness": middle.thickness,
+        "tilted": placement is not None and math.hypot(*placement.cosines[2::3]) > _LEAST_TILT,
+    }
 
 
 def _slice(row: Row[Any], result: Row[Any]) -> Any:

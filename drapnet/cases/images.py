@@ -40,6 +40,15 @@ _HEAT_OF_SLICE = _HEAT.where(Slice.index == bindparam("index"))
 _MASK = select(SliceResult.mask, SliceResult.crop).filter_by(
     result_id=bindparam("result"), slice_id=bindparam("slice")
 )
+_MASKS = (
+    select(SliceResult.mask, SliceResult.crop)
+    .select_from(Slice)
+    .outerjoin(
+        SliceResult, (SliceResult.slice_id == Slice.id) & (SliceResult.result_id == bindparam("result"))
+    )
+    .where(Slice.case_id == bindparam("case"))
+    .order_by(Slice.index)
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,14 @@ class HeatGrid(BaseModel):
     crop: tuple[int, int, int, int] = Field(description="top, left, height, width: what the grid covers.")
     size: int
     grid: str = Field(description="Base64 of size×size bytes, row by row.")
+
+
+class OpacityGrid(BaseModel):
+    crop: tuple[int, int, int, int] = Field(description="top, left, height, width: what the grid covers.")
+    size: int
+    runs: list[int] = Field(
+        description="The size×size cells, row by row: so many without opacity, so many with, and so on."
+    )
 
 
 def raw_pixels(db: Session, case: Case, index: int) -> bytes:
@@ -78,9 +95,15 @@ def mask_of(db: Session, case: Case, stored: Slice) -> NDArray[np.uint8]:
 
 
 def mask_png(db: Session, case: Case, index: int) -> bytes:
-    if case.finding is None:
-        raise NotFound("This result is from an earlier version, and has no outlines. Run the case again.")
+    _require_masks(case)
     return heatmap.png(mask_of(db, case, _slice(db, case, index)))
+
+
+def opacity_grids(db: Session, case: Case) -> list[OpacityGrid | None]:
+    """Every slice's opacities, from head to feet."""
+    _require_masks(case)
+    rows = db.execute(_MASKS, {"case": case.id, "result": case.result_id})
+    return [_opacity_grid(masks.unpack_mask(packed), crop) if packed else None for packed, crop in rows]
 
 
 def heat_png(
@@ -111,6 +134,19 @@ def heat_grids(db: Session, case: Case, label: Label | None) -> list[HeatGrid | 
         else:
             found.append(None)
     return found
+
+
+def _require_masks(case: Case) -> None:
+    if case.finding is None:
+        raise NotFound("This result is from an earlier version, and has no outlines. Run the case again.")
+
+
+def _opacity_grid(grid: NDArray[np.uint8], crop: list[int]) -> OpacityGrid | None:
+    changes = np.flatnonzero(np.diff(grid.ravel() == masks.OPACITY, prepend=False))
+    if not len(changes):
+        return None
+    runs = np.diff(changes, prepend=0, append=grid.size)
+    return OpacityGrid(crop=tuple(crop), size=len(grid), runs=runs.tolist())
 
 
 def _library_grids(db: Session, case: Case, stored: Slice, method: Method) -> bytes | Pending:

@@ -5,9 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drapnet.imaging.crop import Crop
-
-LUNG_WINDOW = (-1350, 150)
-"""Width 1500 at level -600, as the darkest and brightest Hounsfield units."""
+from drapnet.imaging.windows import LUNG_WINDOW
 
 OPACITY = 0.6
 _LEVELS = np.arange(256, dtype=np.uint8)[:, None]
@@ -17,7 +15,7 @@ COLOURS = np.asarray(cv2.applyColorMap(_LEVELS, cv2.COLORMAP_PLASMA), np.uint8)[
 
 def display(pixels: NDArray[np.int16], hounsfield: bool) -> NDArray[np.uint8]:
     """8-bit grey: Hounsfield units in a lung window, 8-bit pictures as they are, others at full range."""
-    low, high = LUNG_WINDOW if hounsfield else (int(pixels.min()), int(pixels.max()))
+    low, high = LUNG_WINDOW.limits if hounsfield else (int(pixels.min()), int(pixels.max()))
     if low >= 0 and high <= 255:
         return pixels.astype(np.uint8)
     scale = 255 / max(high - low, 1)

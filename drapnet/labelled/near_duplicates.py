@@ -9,19 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drapnet.cases.pixels import load_pixels
+from drapnet.imaging.windows import LUNG_WINDOW
 from drapnet.labelled.final_labels import FinalLabel
 from drapnet.store.blobs import Blobs
 
 SIDE = 32
 SAME = 0.98
 """In public data, shrunk JPEG copies correlate above 0.99, and different patients below 0.95."""
-LUNG_WINDOW = (-1350, 150)
 BLOCK = 1024
 
 
 def sketch(pixels: NDArray[np.int16], hounsfield: bool) -> NDArray[np.float32]:
     """A unit vector of a slice's finer structure. The outline of a chest is much the same in everyone."""
-    grey = (pixels.clip(*LUNG_WINDOW) if hounsfield else pixels).astype(np.float32)
+    grey = (pixels.clip(*LUNG_WINDOW.limits) if hounsfield else pixels).astype(np.float32)
     small = cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     detail = (small - cv2.GaussianBlur(small, (0, 0), 2)).ravel()
     detail -= detail.mean()

@@ -15,12 +15,12 @@ from pydicom.dataset import Dataset, FileMetaDataset
 
 from drapnet.files.dataset import MANIFESTS, MASKS
 from drapnet.files.scan import SYNTHETIC_MARK
+from drapnet.imaging.windows import LUNG_WINDOW
 from drapnet.labels import LABELS
 from drapnet.phantom.anatomy import LUNG_HEIGHT, draw
 from drapnet.phantom.canvas import FIELD_OF_VIEW
 
 _SCAN_LEVELS = (-0.06, 1.06)
-_WINDOW_LEVEL, _WINDOW_WIDTH = -600, 1500
 
 
 def dicom_dataset(
@@ -73,8 +73,8 @@ def dicom_dataset(
             "PixelRepresentation": 0,
             "RescaleIntercept": -1024,
             "RescaleSlope": 1,
-            "WindowCenter": _WINDOW_LEVEL,
-            "WindowWidth": _WINDOW_WIDTH,
+            "WindowCenter": LUNG_WINDOW.level,
+            "WindowWidth": LUNG_WINDOW.width,
         }
         | dict.fromkeys(("PatientBirthDate", "ReferringPhysicianName", "PositionReferenceIndicator"), "")
         | dict.fromkeys(("KVP", "AcquisitionNumber"))
@@ -157,7 +157,11 @@ def write_dataset(
 
 
 def _png(values: NDArray[np.int16] | NDArray[np.bool_], synthetic: bool = False) -> bytes:
-    shade = values if values.dtype == bool else (values.astype(float) - _WINDOW_LEVEL) / _WINDOW_WIDTH + 0.5
+    shade = (
+        values
+        if values.dtype == bool
+        else (values.astype(float) - LUNG_WINDOW.level) / LUNG_WINDOW.width + 0.5
+    )
     text = PngInfo()
     if synthetic:
         text.add_text("Comment", SYNTHETIC_MARK)

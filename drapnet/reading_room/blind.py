@@ -21,6 +21,8 @@ SHOWN = frozenset(
         # What the scanner and the sender said
         "patient_id",
         "patient_name",
+        "age",
+        "sex",
         "accession",
         "study_uid",
         "study_date",
@@ -28,7 +30,11 @@ SHOWN = frozenset(
         "series_description",
         "other_series",
         "slice_count",
+        "slice_thickness",
         "oriented",
+        "tilted",
+        # Where the lungs are, so that two scans can scroll together
+        "lung_span",
         # A slice and its pixels
         "slices",
         "file",

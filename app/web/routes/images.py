@@ -103,3 +103,10 @@ def heat(
     """All slices' Grad-CAM grids, for a viewer to draw. A slice with no lung has none."""
     access.view_model_pictures(db, user, case)
     return images.heat_grids(db, case, label)
+
+
+@router.get("/masks")
+def masks(user: UserDep, case: CaseDep, db: SessionDep) -> list[images.OpacityGrid | None]:
+    """All slices' opacities, for a viewer to outline. A slice with no opacity has none."""
+    access.view_model_pictures(db, user, case)
+    return images.opacity_grids(db, case)

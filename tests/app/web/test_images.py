@@ -45,11 +45,21 @@ def test_pictures_are_only_for_those_who_may_see_the_case(client, make_case, nam
     assert "0 to 2" in client("admin").get(f"{url}/3/{name}").json()["detail"]
 
 
+def test_the_masks_of_a_case_come_at_once_and_match_each_slices_own(client, make_case):
+    ann, url = client("junior"), f"/cases/{make_case('CAP', pixels=np.zeros((2, 20, 20), np.int16)).id}"
+    for index, grid in enumerate(ann.get(f"{url}/masks").json()):
+        cells = np.repeat(np.arange(len(grid["runs"])) % 2, grid["runs"]).reshape(grid["size"], -1)
+        assert cells.any()
+        assert np.array_equal(cells, picture(ann.get(f"{url}/slices/{index}/mask.png")) == 255)
+    assert ann.get(f"/cases/{make_case('HC').id}/masks").json() == [None] * 3
+    assert client("service").get(f"{url}/masks").status_code == 404
+
+
 def test_a_blind_reader_gets_the_image_but_no_heat(client, make_case, settings):
     settings.blind_reading = True
     ann, url = client("junior"), f"/cases/{make_case().id}"
-    paths = ("slices/0/image.png", "slices/0/heatmap.png", "slices/0/overlay.png", "heat")
-    assert [ann.get(f"{url}/{path}").status_code for path in paths] == [200, 403, 403, 403]
+    paths = ("slices/0/image.png", "slices/0/heatmap.png", "slices/0/overlay.png", "heat", "masks")
+    assert [ann.get(f"{url}/{path}").status_code for path in paths] == [200, 403, 403, 403, 403]
 
 
 def test_another_method_is_computed_by_a_worker(client, work):

@@ -44,6 +44,7 @@ EXPECTED = {
         "POST /cases/search",
         "GET /cases/{case_id}",
         "GET /cases/{case_id}/heat",
+        "GET /cases/{case_id}/masks",
         "GET /cases/{case_id}/dicom",
         "GET /cases/{case_id}/slices/{index}/image.png",
         "GET /cases/{case_id}/slices/{index}/heatmap.png",
