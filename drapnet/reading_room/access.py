@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from drapnet import audit
 from drapnet.errors import Forbidden, NotFound
-from drapnet.reading_room import permissions
+from drapnet.reading_room import permissions, withheld
 from drapnet.store.site import site_of
 from drapnet.store.tables.accounts import User
 from drapnet.store.tables.cases import Case
@@ -38,6 +38,8 @@ def view_pixels(db: Session, user: User, case: Case) -> None:
 def view_model_pictures(db: Session, user: User, case: Case) -> None:
     """Call this before showing a case's heatmaps or masks."""
     settings = site_of(db).settings
+    if withheld.among(db, user, [case.id]):
+        raise Forbidden("The model's heatmaps and outlines are hidden until you finish your reader study.")
     if permissions.reads_blind(user, settings) and not permissions.for_case(db, user, case, settings).model:
         raise Forbidden("This site hides the model's heatmaps and outlines until you have voted on the case.")
     view_pixels(db, user, case)

@@ -3,6 +3,7 @@
 A reader sees the others' votes, comments and the consensus label only after voting. Where the site
 reads blind, the same goes for the model's answer. A pass reveals nothing, or it would be a way to
 look first. This holds for everyone who may vote, also for a lead on the admin's pages.
+A reader study hides the answer and the label of its cases from its readers, whether or not they have voted.
 """
 
 from collections.abc import Collection
@@ -12,6 +13,7 @@ from sqlalchemy import ColumnElement, exists, select, true
 from sqlalchemy.orm import Session
 
 from drapnet.accounts.roles import may
+from drapnet.reading_room import withheld
 from drapnet.settings import Settings
 from drapnet.store.tables.accounts import User
 from drapnet.store.tables.cases import Case
@@ -40,6 +42,11 @@ def reads_blind(user: User, settings: Settings) -> bool:
     return settings.blind_reading and may(user, "vote")
 
 
+def some_answers_hidden(db: Session, user: User, settings: Settings) -> bool:
+    """Whether any case's answer may be hidden from this person. Their lists are then ordered by age alone."""
+    return reads_blind(user, settings) or (may(user, "vote") and withheld.is_in_a_study(db, user))
+
+
 def sees_every_case(user: User) -> bool:
     return may(user, "see_every_case")
 
@@ -58,14 +65,15 @@ def for_case(db: Session, user: User, case: Case, settings: Settings) -> Permiss
 def for_cases(
     db: Session, user: User, case_ids: Collection[str], settings: Settings
 ) -> dict[str, Permissions]:
-    """For cases that the person knows of, in one query at most."""
+    """For cases that the person knows of, in three queries at most."""
     if not may(user, "vote"):
         return dict.fromkeys(
             case_ids, Permissions(case=True, model=True, label=True, others=may(user, "see_every_vote"))
         )
     voted = set(db.scalars(select(Vote.case_id).where(Vote.case_id.in_(case_ids), _a_vote_of(user))))
     blind = reads_blind(user, settings)
-    return {one: Permissions(True, one in voted or not blind, one in voted, one in voted) for one in case_ids}
+    seen = {one: Permissions(True, one in voted or not blind, one in voted, one in voted) for one in case_ids}
+    return seen | dict.fromkeys(withheld.among(db, user, case_ids), Permissions(True, False, False, False))
 
 
 def where_known(user: User, case: type[Case]) -> ColumnElement[bool]:
@@ -75,12 +83,16 @@ def where_known(user: User, case: type[Case]) -> ColumnElement[bool]:
 
 def where_label_seen(user: User, case: type[Case]) -> ColumnElement[bool]:
     """`Permissions.label` as a condition. A filter that reads the label must be limited by it."""
-    return exists().where(Vote.case_id == case.id, _a_vote_of(user)) if may(user, "vote") else true()
+    if not may(user, "vote"):
+        return true()
+    return exists().where(Vote.case_id == case.id, _a_vote_of(user)) & ~withheld.where_withheld(user, case)
 
 
 def where_model_seen(user: User, case: type[Case], settings: Settings) -> ColumnElement[bool]:
     """`Permissions.model` as a condition. A filter that reads the model's answer must be limited by it."""
-    return where_label_seen(user, case) if reads_blind(user, settings) else true()
+    if reads_blind(user, settings):
+        return where_label_seen(user, case)
+    return ~withheld.where_withheld(user, case) if may(user, "vote") else true()
 
 
 def _a_vote_of(user: User) -> ColumnElement[bool]:

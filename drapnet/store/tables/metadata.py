@@ -1,6 +1,16 @@
 """The whole schema, for migrations and backups. Importing a module of tables adds them to it."""
 
-from drapnet.store.tables import accounts, cases, jobs, pacs, reading_room, registry, results, uploads  # noqa: F401
+from drapnet.store.tables import (  # noqa: F401
+    accounts,
+    cases,
+    jobs,
+    pacs,
+    reading_room,
+    registry,
+    results,
+    uploads,
+    validation,
+)
 from drapnet.store.tables.base import Base
 
 metadata = Base.metadata

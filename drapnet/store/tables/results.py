@@ -32,6 +32,9 @@ class Result(Base):
     differential: Mapped[list[Any] | None]
     extent: Mapped[dict[str, Any] | None]
     lesions: Mapped[list[Any] | None]
+    restates: Mapped[str | None] = mapped_column(
+        doc="Where the site's rules made this result, the id of the model's own result."
+    )
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
