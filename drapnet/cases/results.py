@@ -79,6 +79,7 @@ def _description(upload: Upload, scan: Scan, saved: SavedSlices) -> dict[str, An
     copied = ("patient_id", "patient_name", "accession", "study_uid", "study_date", "series_uid")
     return {name: getattr(scan.details, name) or None for name in (*copied, "series_description")} | {
         "synthetic": synthetic,
+        "patient_key": scan.details.patient_key,
         "study_key": saved.case_id if synthetic else scan.details.study_key or saved.case_id,
         "lung_rank": scan.suitability,
         "slice_count": len(saved.rows),

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from drapnet.errors import Refused
 from drapnet.files.formats import is_clutter
+from drapnet.files.patients import group_patients, is_placeholder
 from drapnet.files.reader import read_details, read_slice
+from drapnet.files.scan import Details
 from drapnet.files.sources import files_under
 from drapnet.files.spreadsheet import SpreadsheetError, read_table
 from drapnet.labels import CLEAR, LABELS, OTHER
@@ -35,7 +37,6 @@ _COLUMN_ALIASES = {
 _COLUMNS = ("file", "label", "patient", "source", "split", "lesion_mask", "lung_mask", "note")
 _SPLIT_FOLDERS = ("train", "val", "valid", "validation", "test", "outside")
 _NO_VALUE = re.compile(r"|-+|n/a|na|#n/a|null|none|nan|unknown", re.IGNORECASE)
-_ANONYMOUS = re.compile(r"anon(ymous|ymi[sz]ed)?|unknown|none|0+", re.IGNORECASE)
 
 
 class DatasetError(Refused):
@@ -185,7 +186,15 @@ def _of_split(rows: list[Row], split: str) -> list[Row]:
 
 def _with_patients(rows: list[Row], headers_first: bool) -> list[Row]:
     """A manifest's word beats a DICOM header's, which beats a folder's name."""
-    named = [_patient_in_header(row) if headers_first or not row.patient else None for row in rows]
+    rows = _without_placeholders(rows)
+    headers = [read_details(row.file) if headers_first or not row.patient else Details() for row in rows]
+    named = [
+        # A file with no header to read will be refused, so it can't leak across a split.
+        patient if header else row.patient or row.name
+        for row, header, patient in zip(
+            rows, headers, group_patients([header or Details() for header in headers]), strict=True
+        )
+    ]
     folders = defaultdict(set)
     for row, patient in zip(rows, named, strict=True):
         folders[patient].add(row.patient)
@@ -195,9 +204,9 @@ def _with_patients(rows: list[Row], headers_first: bool) -> list[Row]:
     return [replace(row, patient=patient or row.patient) for row, patient in zip(rows, named, strict=True)]
 
 
-def _patient_in_header(row: Row) -> str | None:
-    details = read_details(row.file)
-    if details is None:
-        # It will be refused, so it can't leak from one side of a split to the other.
-        return row.patient or row.name
-    return None if _ANONYMOUS.fullmatch(details.patient_id or details.patient_name) else details.patient_key
+def _without_placeholders(rows: list[Row]) -> list[Row]:
+    """In a data set that numbers its patients 0, 1, 2 and so on, 0 is a patient."""
+    names = {row.patient for row in rows if row.patient}
+    numbered = any(name.lstrip("0") == "1" for name in names)
+    nobody = {name for name in names if is_placeholder(name) and not (numbered and name.isdigit())}
+    return [replace(row, patient=None) if row.patient in nobody else row for row in rows]

@@ -8,6 +8,8 @@ from typing import IO, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from drapnet.files import patients
+
 Units = Literal["hounsfield", "grey"]
 Kind = Literal["dicom", "nifti", "picture"]
 
@@ -127,13 +129,12 @@ class Details:
     @property
     def patient_key(self) -> str | None:
         """The same for every scan of one patient, or None where the header names no one."""
-        name = self.patient_id or self.patient_name
-        return _digest(self.issuer, name) if name else None
+        return patients.patient_key(self)
 
     @property
     def study_key(self) -> str | None:
         """The same for every series of one study. An anonymiser may give two patients one study UID."""
-        visit = self.study_uid or self.accession
+        visit = self.study_uid or ("" if patients.is_placeholder(self.accession) else self.accession)
         person = (self.patient_id, self.patient_name, self.birth_date, self.sex)
         return _digest(*person, visit, self.study_date) if visit else None
 

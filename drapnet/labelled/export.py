@@ -20,6 +20,7 @@ from drapnet.imaging.heatmap import png
 from drapnet.labelled import holdout
 from drapnet.labelled.blanking import AIR, blanked
 from drapnet.labelled.final_labels import FinalLabel, Polygon, final_labels
+from drapnet.labelled.identity import labelled_details, patients_by_case
 from drapnet.store.site import site_of
 from drapnet.store.tables.cases import Case, Slice
 
@@ -42,12 +43,13 @@ class Exported:
 class Pseudonyms:
     """Made from the random id of a patient's first case: a hash of a patient id could be guessed back."""
 
-    def __init__(self) -> None:
+    def __init__(self, db: Session) -> None:
+        self._patients = patients_by_case(labelled_details(db))
         self._by_mark: dict[str, str] = {}
 
     def of(self, final: FinalLabel) -> str:
         """Copies of one image share a pseudonym too, so that no split parts them."""
-        marks = [final.patient or final.study, *(one.hash for one in final.slices)]
+        marks = [self._patients.get(final.case_id, final.study), *(one.hash for one in final.slices)]
         new = hashlib.sha256(f"pseudonym {final.case_id}".encode()).hexdigest()[:16]
         name = next((self._by_mark[mark] for mark in marks if mark in self._by_mark), f"p{new}")
         for mark in marks:
@@ -58,14 +60,14 @@ class Pseudonyms:
 def export(
     db: Session,
     folder: Path,
-    held_out: Callable[[Session], Collection[str]] = holdout.held_out,
+    held_out: Callable[[Session], Collection[str]] = holdout.held_out_and_commit,
     on_case: Callable[[], object] = lambda: None,
 ) -> Exported:
     """Patients with a case that is `held_out` form the `test` split. The manifest is written last."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise Refused(f"{folder} already holds something. Export to a new or empty folder.")
     held = held_out(db)
-    done, pseudonyms = Exported(), Pseudonyms()
+    done, pseudonyms = Exported(), Pseudonyms(db)
     rows: list[dict[str, str]] = []
     numbers: Counter[str] = Counter()
     tested, unlogged = set(), []

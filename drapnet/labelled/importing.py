@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from drapnet.errors import Refused, TooLarge
 from drapnet.files.dataset import Row
+from drapnet.files.patients import is_placeholder, issued_key
 from drapnet.files.reader import read_details
 from drapnet.files.scan import Details
 from drapnet.labels import CLEAR, HEALTHY
@@ -102,7 +103,7 @@ def _batches(rows: Iterable[Row], done: Imported) -> list[Batch]:
         series = (
             (details.study_uid, details.series_uid, details.series_number) if is_dicom else (str(row.file),)
         )
-        patient = None if row.patient == details.patient_key else row.patient
+        patient = None if row.patient in (details.patient_key, issued_key(details)) else row.patient
         batch = batches.setdefault((row.patient, *series), Batch(row.label, patient))
         if batch.label != row.label:
             raise Refused(
@@ -124,9 +125,13 @@ def _fingerprint(batch: Batch) -> str:
 def _submit(db: Session, batch: Batch, fingerprint: str) -> str:
     intake.check_disk(site_of(db))
     files = [(row.name, row.file) for row in batch.rows]
-    return intake.submit_files(
-        db, files, origin="import", patient_id=batch.patient, fingerprint=fingerprint
-    ).id
+    # A data set may number its patients from 0, which as an ID would name nobody.
+    patient = (
+        f"No. {batch.patient} of an import"
+        if batch.patient and is_placeholder(batch.patient)
+        else batch.patient
+    )
+    return intake.submit_files(db, files, origin="import", patient_id=patient, fingerprint=fingerprint).id
 
 
 def _when_read(db: Session, upload_id: str, wait: Callable[[], object]) -> Upload:

@@ -88,6 +88,9 @@ class Seen(_Part):
 
     pictures: list[str] = []
     patients: list[str] = []
+    """Plain digests, which suit only a public data set's names for its patients."""
+    keyed_patients: list[str] = []
+    """Digests that only the site that trained the model can recognise."""
 
 
 class Manifest(_Part):

@@ -1,14 +1,20 @@
+import hashlib
+
 import cv2
 import numpy as np
 import pytest
+from sqlalchemy import select
 
-from drapnet.labelled.holdout import held_out, split_site
+from drapnet.labelled.holdout import held_out_and_commit, split_site_and_commit
 from drapnet.labelled.label_counts import shortage, supply
 from drapnet.labelled.near_duplicates import SAME, sketch
 from drapnet.phantom.anatomy import draw
 from drapnet.reading_room import rulings
 from drapnet.reading_room.ballots import Confirmation
+from drapnet.store import migrations
+from drapnet.store.backup import rows
 from drapnet.store.tables.cases import Case
+from drapnet.store.tables.registry import SplitMark
 
 
 @pytest.fixture
@@ -23,20 +29,58 @@ def final(db, make_case):
 
 @pytest.mark.both_databases
 def test_a_patient_keeps_their_side_after_their_case_is_deleted(db, final):
-    patients = {final("HC", patient_id=str(n)): str(n) for n in range(7)}
-    held = held_out(db)
+    patients = {final("HC", patient_id=str(n)): str(n) for n in range(1, 8)}
+    held = held_out_and_commit(db)
     assert len(held) == 2
     db.execute(Case.__table__.delete())
     db.commit()
     again = {final("CAP", patient_id=patient): case for case, patient in patients.items()}
-    assert {again[case] for case in held_out(db)} == held
+    assert {again[case] for case in held_out_and_commit(db)} == held
+
+
+@pytest.mark.parametrize(("first", "then"), [("NORTH", ""), ("", "NORTH")])
+def test_one_id_with_and_without_an_issuer_keeps_one_side(db, final, first, then):
+    patients = {final("HC", patient_id=str(n), issuer=first): n for n in range(1, 11)}
+    held = {patients[case] for case in held_out_and_commit(db)}
+    db.execute(Case.__table__.delete().where(Case.patient_id > "4"))
+    db.commit()
+    later = {final("CAP", patient_id=str(n), issuer=then): n for n in range(1, 11)}
+    assert {later[case] for case in held_out_and_commit(db) if case in later} == held
+    assert len({case.patient for case in split_site_and_commit(db)}) == 10
+
+
+def test_placeholders_and_other_issuers_join_no_patients(db, final):
+    for patient_id in ("ANON", "ANON", "0", "0"):
+        final("HC", patient_id=patient_id, patient_name="Roe^Jane")
+    for issuer in ("NORTH", "SOUTH"):
+        final("HC", patient_id="7", issuer=issuer)
+        split_site_and_commit(db)
+    assert len({case.patient for case in split_site_and_commit(db)}) == 6
+    assert sum(row.patients for row in supply(db).classes) == 6
+
+
+def plain_mark(name):
+    return hashlib.sha256(name.encode()).hexdigest()[:24]
+
+
+@pytest.mark.both_databases
+def test_an_upgrade_keys_the_marks_and_keeps_every_side(site, db, final):
+    dealt = {plain_mark(hashlib.sha256(f"NORTH\\{n}".encode()).hexdigest()): "holdout" for n in range(1, 6)}
+    with site.engine.begin() as connection:
+        rows.reflect(connection).drop_all(connection)
+        migrations.upgrade(connection, "0005")
+        connection.execute(SplitMark.__table__.insert(), [{"mark": m, "side": s} for m, s in dealt.items()])
+    migrations.migrate(site.engine)
+    assert not dealt.keys() & set(db.scalars(select(SplitMark.mark)))
+    returned = {final("HC", patient_id=str(n), issuer="NORTH" * (n % 2)) for n in range(1, 6)}
+    assert held_out_and_commit(db) == returned
 
 
 def test_copies_of_an_image_are_one_patient(db, final):
     pixels = [draw("HC", 1, 64).pixels]
     for n in range(6):
         final("HC", pixels=pixels, patient_id=str(n))
-    assert len({(case.side, case.patient) for case in split_site(db)}) == 1
+    assert len({(case.side, case.patient) for case in split_site_and_commit(db)}) == 1
 
 
 def test_a_shrunk_jpeg_of_a_slice_is_known_again_and_another_patient_is_not():

@@ -3,7 +3,7 @@ from sqlalchemy import func, select
 
 from app.cli.main import main
 from drapnet.labelled.final_labels import final_labels
-from drapnet.labelled.holdout import split_site
+from drapnet.labelled.holdout import split_site_and_commit
 from drapnet.phantom.files import png_bytes, write_scan
 from drapnet.store.tables.cases import Case
 
@@ -59,7 +59,7 @@ def test_unknown_patients_stop_it_unless_each_file_is_one(run, db, tmp_path):
     assert "--one-patient-per-file" in said
     assert not list(final_labels(db))
     assert run(tmp_path / "data", "--one-patient-per-file")[0] == 0
-    assert len({case.patient for case in split_site(db)}) == 2
+    assert len({case.patient for case in split_site_and_commit(db)}) == 2
 
 
 def test_a_series_is_one_case_of_the_patient_in_its_headers(run, db, tmp_path):

@@ -43,7 +43,8 @@ def make_candidate(
     }
     manifest.seen = Seen(
         pictures=sorted({*manifest.seen.pictures, *seen.pictures}),
-        patients=sorted({*manifest.seen.patients, *seen.patients}),
+        patients=manifest.seen.patients,
+        keyed_patients=sorted({*manifest.seen.keyed_patients, *seen.keyed_patients}),
     )
     return candidate
 

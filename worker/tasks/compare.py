@@ -1,6 +1,6 @@
 """Running two models over the holdout's whole cases, by the same path that serves."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from pydantic import TypeAdapter
@@ -9,8 +9,8 @@ from drapnet.cases.scans import stored_scan
 from drapnet.diagnosis.diagnoser import Diagnoser
 from drapnet.diagnosis.finding import Refusal
 from drapnet.labelled.holdout import Placed
+from drapnet.labelled.identity import Learnt
 from drapnet.model.bundle import Bundle
-from drapnet.model.manifest import fingerprint
 from drapnet.registry.comparison import Comparison, Judged, Recall, Said, compare
 from drapnet.store.tables.cases import Case
 from worker.tasks.retraining_job import RetrainingJob
@@ -19,7 +19,7 @@ _ANSWER: TypeAdapter[Said | None] = TypeAdapter(Said | None)
 
 
 def judge(job: RetrainingJob, candidate: Bundle, serving: Bundle, placed: Sequence[Placed]) -> Comparison:
-    cases = _unseen(placed, (candidate, serving))
+    cases = _unseen(placed, [Learnt(bundle.manifest.seen, job.secret) for bundle in (candidate, serving)])
     job.begin("Comparing on the holdout", len(cases))
     models = [Diagnoser(bundle, job.site.settings.device) for bundle in (serving, candidate)]
     judged = []
@@ -41,16 +41,14 @@ def judge(job: RetrainingJob, candidate: Bundle, serving: Bundle, placed: Sequen
     return compare(candidate.manifest.version, serving.manifest.version, judged, recall)
 
 
-def _unseen(placed: Sequence[Placed], bundles: Iterable[Bundle]) -> list[Placed]:
+def _unseen(placed: Sequence[Placed], models: Sequence[Learnt]) -> list[Placed]:
     """The holdout, with each set of images once, and without patients that either model was trained on."""
-    seen = {
-        mark for bundle in bundles for mark in bundle.manifest.seen.pictures + bundle.manifest.seen.patients
-    }
     holdout = [case for case in placed if case.side == "holdout"]
     known = {
         case.patient
         for case in holdout
-        if seen & set(map(fingerprint, {*case.images, case.final.patient or ""}))
+        for learnt in models
+        if learnt.patient(case.details) or any(map(learnt.picture, case.images))
     }
     return list({case.images: case for case in holdout if case.patient not in known}.values())
 

@@ -16,7 +16,8 @@ from drapnet.cases.pixels import load_pixels
 from drapnet.errors import Refused
 from drapnet.imaging.preprocess import prepare
 from drapnet.jobs.leases import Lease
-from drapnet.labelled.holdout import Placed, split_site
+from drapnet.labelled.holdout import Placed, split_site_and_commit
+from drapnet.labelled.identity import keyed_fingerprint
 from drapnet.labelled.label_counts import shortage, teaching_patients
 from drapnet.model.bundle import Bundle
 from drapnet.model.device import choose_device
@@ -78,7 +79,7 @@ def _survey(job: RetrainingJob) -> tuple[list[Placed], str]:
     job.begin("Splitting the patients")
     with job.site.session() as db:
         versions.register_shipped(db, job.site.blobs)
-        return split_site(db, job.report), versions.serving_version(db)
+        return split_site_and_commit(db, job.report), versions.serving_version(db)
 
 
 def _teaching_slices(placed: Sequence[Placed]) -> list[Taught]:
@@ -107,9 +108,10 @@ def _train(job: RetrainingJob, base: Bundle, taught: list[Taught], digest: str, 
     for name in FREEDOMS:
         trials.append(Trial.model_validate_json(job.kept(f"{digest}.{name}", partial(attempt, name))))
         job.report(done=len(trials), curves=curves(trials))
+    patients = {one.case.details.patient_key for one in taught}
     seen = Seen(
         pictures=[fingerprint(one.slice.hash) for one in taught],
-        patients=[fingerprint(one.case.final.patient) for one in taught if one.case.final.patient],
+        keyed_patients=[keyed_fingerprint(job.secret, patient) for patient in patients if patient],
     )
     with tempfile.TemporaryDirectory() as folder:
         make_candidate(base, labelled, trials, version, seen).save(Path(folder))

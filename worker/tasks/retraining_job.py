@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from drapnet.jobs.leases import Lease
+from drapnet.labelled.identity import site_secret
 from drapnet.model.bundle import Bundle
 from drapnet.model.cores import CORES
 from drapnet.registry.bundles import checkout
@@ -20,6 +21,8 @@ class RetrainingJob:
         self.lease = lease
         self.site = lease.site
         self.folder = f"{CHECKPOINTS}/{lease.id}"
+        with self.site.session() as db:
+            self.secret = site_secret(db)
 
     def report(self, **progress: Any) -> None:
         """Update fields of `runs.Run`. It raises when the job is cancelled or its worker stops."""

@@ -35,6 +35,7 @@ class Case(Base):
 
     patient_id: Mapped[str | None]
     patient_name: Mapped[str | None]
+    patient_key: Mapped[str | None] = mapped_column(index=True, doc="See `files.patients`.")
     accession: Mapped[str | None]
     study_uid: Mapped[str | None]
     study_date: Mapped[str | None]

@@ -56,5 +56,20 @@ class SplitMark(Base):
 
     __tablename__ = "split_marks"
 
-    mark: Mapped[str] = mapped_column(primary_key=True, doc="A digest, never an identifier itself.")
+    mark: Mapped[str] = mapped_column(primary_key=True, doc="A digest that is keyed with the site's secret.")
     side: Mapped[Side] = mapped_column(SafeText)
+
+
+class IdIssuer(Base):
+    """A hospital that issued IDs to patients in the split. An ID that comes with no issuer may be its."""
+
+    __tablename__ = "id_issuers"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+
+
+class SiteSecret(Base):
+    __tablename__ = "site_secrets"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[str]

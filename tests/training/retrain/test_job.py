@@ -8,7 +8,7 @@ from sqlalchemy import update
 from app.cli.main import main
 from drapnet.jobs import job_queue, leases
 from drapnet.labelled import label_counts
-from drapnet.labelled.holdout import held_out
+from drapnet.labelled.holdout import held_out_and_commit
 from drapnet.model.bundle import Bundle
 from drapnet.model.manifest import Manifest
 from drapnet.phantom.anatomy import draw
@@ -60,7 +60,7 @@ def test_a_candidate_is_made_judged_and_serves_once_promoted(labelled, client, w
     model = admin.get(f"/admin/models/{run['version']}").json()
     assert (model["state"], model["parent"], model["comparison"]["cases"]) == ("candidate", SHIPPED, 2)
     assert len(model["data"]["cases"]) == 6
-    assert not held_out(db) & set(model["data"]["cases"])
+    assert not held_out_and_commit(db) & set(model["data"]["cases"])
     assert "too_little_evidence" in [objection["code"] for objection in model["objections"]]
     with bundles.checkout(blobs, run["version"]) as folder:
         assert Bundle.load(folder).memory.keys() == Bundle.load().memory.keys()
