@@ -12,6 +12,7 @@ from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from app.web.invalid_input import in_words
 from app.web.pages.errors import error_page, wants_page
 from drapnet.errors import NotSignedIn, Refused, Unavailable
 
@@ -62,8 +63,7 @@ def _allowed_methods(request: Request) -> str:
 
 async def _invalid(request: Request, error: RequestValidationError) -> Response:
     """FastAPI's own answer would echo the input, which may be a password."""
-    faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5]]
-    return answer(request, 422, "; ".join(faults).encode(errors="replace").decode())
+    return answer(request, 422, in_words(error.errors()))
 
 
 async def _database_away(request: Request, error: Exception) -> Response:

@@ -104,8 +104,11 @@ export function formDialog({ title, text, fields, confirm = "OK", danger = false
 
 export const field = (text, control) => el("label", { className: "field" }, text, control);
 
-/** Resolves to false, or to true, or to the written reason when one is asked for. */
-export function ask({ reason, ...words }) {
+/**
+ * Resolves to false if the user declines. With `reason`, the label of a text box, `submit(text)` makes the call,
+ * so that a refusal shows beside the text and loses none of it.
+ */
+export function ask({ reason, submit = (text) => text, ...words }) {
   const fields = reason && field(reason, el("textarea", { name: "reason", required: true, rows: 3 }));
-  return formDialog({ ...words, fields, submit: (values) => values.reason ?? true });
+  return formDialog({ ...words, fields, submit: (values) => submit(values.reason) });
 }

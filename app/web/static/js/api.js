@@ -20,7 +20,17 @@ export async function request(url, options = {}) {
   throw refusal(response.status, await response.json().catch(() => null));
 }
 
-export async function api(method, path, body) {
+const underWay = new Map();
+
+/** A POST or a DELETE that repeats one still under way shares its answer, and is not sent twice. */
+export function api(method, path, body) {
+  if (method !== "POST" && method !== "DELETE") return call(method, path, body);
+  const key = JSON.stringify([method, path, body]);
+  if (!underWay.has(key)) underWay.set(key, call(method, path, body).finally(() => underWay.delete(key)));
+  return underWay.get(key);
+}
+
+async function call(method, path, body) {
   const response = await request(path, {
     method,
     headers: {

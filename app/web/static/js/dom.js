@@ -1,5 +1,6 @@
 // Building elements. Strings always become text nodes, so nothing a user wrote can become markup.
 
+import { oneAtATime } from "./presses.js";
 import { labelName } from "./words.js";
 
 export const $ = (id) => document.getElementById(id);
@@ -27,8 +28,12 @@ export function svg(tag, attributes = {}, ...children) {
 
 export const fill = (element, ...children) => element.replaceChildren(...present(children));
 
-export const button = (text, onclick, className) =>
-  el("button", { type: "button", onclick, className }, text);
+/** While the promise that `action` returns is pending, further clicks do nothing. */
+export const button = (text, action, className) =>
+  el("button", { type: "button", onclick: action && oneAtATime(action), className }, text);
+
+/** The same for a button of the template. */
+export const onClick = (element, action) => element?.addEventListener("click", oneAtATime(action));
 
 export const badge = (text, tone = "") => el("span", { className: `badge ${tone}` }, text);
 

@@ -1,6 +1,7 @@
 // Keyboard shortcuts, from one table that also gives the list shown to the reader.
 
 import { el } from "./dom.js";
+import { isLeaving } from "./presses.js";
 
 const CAPS = {
   ArrowUp: "↑",
@@ -29,7 +30,7 @@ export function bindKeys(bindings) {
     const binding = bindings.find(({ keys }) => keys && key in keys);
     if (!binding) return;
     event.preventDefault();
-    if (binding.repeats || !event.repeat) binding.keys[key]();
+    if (!isLeaving() && (binding.repeats || !event.repeat)) binding.keys[key]();
   });
 }
 

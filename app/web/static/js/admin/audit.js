@@ -3,7 +3,7 @@
 import { load, onSubmit } from "../actions.js";
 import { api } from "../api.js";
 import { shortId } from "../case-words.js";
-import { $, badge, el, fillTable } from "../dom.js";
+import { $, badge, el, fillTable, onClick } from "../dom.js";
 import { when } from "../words.js";
 
 let [filter, shown, before] = [{}, [], null];
@@ -35,5 +35,5 @@ onSubmit($("filter"), (values) => {
   filter = { ...values, action: values.action.trim().toLowerCase() };
   return list({ older: false });
 });
-$("older").addEventListener("click", () => load(() => list({ older: true })));
+onClick($("older"), () => load(() => list({ older: true })));
 load(() => list({ older: false }));
