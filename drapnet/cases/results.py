@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import delete, update
 from sqlalchemy.orm import Session
 
+from drapnet.cases.changes import note_change
 from drapnet.cases.pixels import SavedSlices
 from drapnet.cases.scans import describe, slices_of
 from drapnet.diagnosis.finding import CaseFinding
@@ -135,3 +136,4 @@ def _insert_result(
     ]
     insert_rows(db, Result, [result])
     insert_rows(db, SliceResult, slice_results)
+    note_change(db, case_id)

@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, case, exists, select
 from sqlalchemy.orm import Session
 
 from drapnet.accounts.roles import able_to
+from drapnet.cases.changes import note_change
 from drapnet.errors import NotFound
 from drapnet.reading_room.consensus import Consensus, Settled, Voice, consensus
 from drapnet.store.tables.accounts import User
@@ -67,6 +68,8 @@ def work_out(db: Session, subject: Case) -> None:
     found = record_of(db, subject.id).consensus()
     subject.state = found.state
     final = db.get(StoredFinalLabel, subject.id, populate_existing=True)
+    if (found.label, found.basis) != ((final.label, final.basis) if final else (None, None)):
+        note_change(db, subject.id)
     if found.label is None or found.basis is None:
         if final:
             db.delete(final)

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal, get_args
 
-from sqlalchemy import ForeignKey
+from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from drapnet.store.tables.base import Base, SafeText, new_id, now
@@ -16,12 +16,15 @@ class User(Base):
     """An account. It is disabled and never deleted, so that its votes stay."""
 
     __tablename__ = "users"
+    __table_args__ = (Index(None, "issuer", "subject", unique=True),)
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     name: Mapped[str]
     folded_name: Mapped[str] = mapped_column(unique=True)
     role: Mapped[Role] = mapped_column(SafeText)
     password_hash: Mapped[str | None]
+    issuer: Mapped[str | None] = mapped_column(doc="The sign-on provider. Null for a local account.")
+    subject: Mapped[str | None] = mapped_column(doc="Who the person is to that provider.")
     disabled: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[datetime] = mapped_column(default=now)
 

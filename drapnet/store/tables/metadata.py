@@ -3,6 +3,7 @@
 from drapnet.store.tables import (  # noqa: F401
     accounts,
     cases,
+    changes,
     jobs,
     pacs,
     reading_room,

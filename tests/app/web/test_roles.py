@@ -59,6 +59,7 @@ EXPECTED = {
         "DELETE /cases/{case_id}/confirmation",
     ],
     ADMINS: ["DELETE /cases/{case_id}"],
+    ("admin", "integration"): ["GET /changes"],
     (*ADMINS, "service"): ["GET /metrics"],
 }
 NAMED = {route: roles for roles, routes in EXPECTED.items() for route in routes}
