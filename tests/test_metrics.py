@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics as sklearn
+from statsmodels.stats.inter_rater import fleiss_kappa
 
 from drapnet import metrics
 
@@ -74,3 +75,29 @@ def test_more_slices_of_the_same_patients_do_not_narrow_the_interval():
 def test_one_patient_gives_no_interval():
     found = metrics.estimates(lambda rows: {"rows": len(rows)}, ["a", "a"])["rows"]
     assert found.value == 2 and np.isnan([found.low, found.high]).all()
+
+
+def test_the_liver_scans_of_altman_and_bland():
+    """BMJ 1994;308:1552: 231 of 258 abnormal and 54 of 86 normal livers, and 263 positive scans of 344."""
+    sensitivity = metrics.proportion(np.arange(258) < 231, np.arange(258)).value
+    specificity = metrics.proportion(np.arange(86) < 54, np.arange(86)).value
+    assert (round(sensitivity, 2), round(specificity, 2)) == (0.90, 0.63)
+    assert metrics.predictive_values(sensitivity, specificity, 258 / 344) == pytest.approx(
+        (231 / 263, 54 / 81)
+    )
+
+
+@quick
+@given(st.lists(st.lists(st.integers(0, 4), min_size=3, max_size=3), max_size=20))
+def test_fleiss_kappa_equals_statsmodels(cases):
+    votes = [np.bincount(labels, minlength=5) for labels in [[0, 0, 1], *cases]]
+    assert metrics.fleiss_kappa(votes) == pytest.approx(fleiss_kappa(votes))
+
+
+@pytest.mark.parametrize(("size", "shift"), [(4, 2.5), (30, 1.0)])
+def test_the_interval_of_an_auc_holds_the_true_one_95_times_in_100(size, shift):
+    random, true = np.random.default_rng(0), metrics.NormalDist().cdf(shift / 2**0.5)
+    sick = np.arange(2 * size) < size
+    areas = [metrics.auc(sick, random.normal(size=2 * size) + shift * sick) for _ in range(400)]
+    intervals = [metrics.auc_interval(area, size, size) for area in areas]
+    assert np.mean([low <= true <= high for _, low, high in intervals]) >= 0.93

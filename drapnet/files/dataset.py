@@ -59,6 +59,12 @@ class Row:
     extra: dict[str, str] = field(default_factory=dict, compare=False)
     """The manifest's other columns."""
 
+    def column(self, name: str) -> str | None:
+        """The text of any column but the file's and the masks', or None where it is empty or `n/a`."""
+        own = {"label": self.label, "patient": self.patient, "source": self.source, "split": self.split}
+        text = (self.extra | own | {"note": self.note}).get(name) or ""
+        return None if _NO_VALUE.fullmatch(text) else text
+
 
 def load_dataset(
     path: Path | str,

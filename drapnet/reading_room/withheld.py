@@ -41,5 +41,5 @@ def _case_ids(user: User) -> CompoundSelect:
     )
     return union(
         assigned.join(related, related.study_key == studied.study_key),
-        assigned.join(related, related.id == studied.id),
+        assigned.join(related, related.patient_key == studied.patient_key),
     )

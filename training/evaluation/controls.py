@@ -20,8 +20,10 @@ from drapnet.imaging.preprocess import Prepared, grey_values, prepare
 from drapnet.labels import CLEAR, DISEASES, LABELS
 from drapnet.model.bundle import Bundle
 from drapnet.model.ensemble import Ensemble
+from drapnet.validation import scores
+from drapnet.validation.scores import Score
 from training.evaluation.examination import Diagnosed
-from training.evaluation.report import Control, Score
+from training.evaluation.report import Control
 
 SHRUNK = 128
 WINDOWS = {"narrow": (1200, -600), "wide": (2000, -200)}
@@ -29,13 +31,14 @@ WINDOWS = {"narrow": (1200, -600), "wide": (2000, -200)}
 LUNG_HU, SOFT_TISSUE_HU = -850, 40
 
 BLANKED = "lungs_blanked_balanced_accuracy"
+CORRELATION = "random_weights_heat_correlation"
 CONTROLS = {
     BLANKED: "Balanced accuracy with the lungs blanked (should fall to chance)",
     "shrunk_keeps_label": f"Slices that keep their label when shrunk to {SHRUNK} px",
     "narrow_window_keeps_label": "Slices that keep their label at width 1200, level −600",
     "wide_window_keeps_label": "Slices that keep their label at width 2000, level −200",
     "clear_called_covid": "Clear slices called COVID-19 (should be near 0)",
-    "random_weights_heat_correlation": "Correlation of the heatmap with that of random weights (near 0)",
+    CORRELATION: "Correlation of the heatmap with that of random weights (near 0)",
 }
 
 
@@ -66,7 +69,7 @@ class Controls:
             values["clear_called_covid"] = case.answer == "COVID-19"
         if label < len(DISEASES):
             random_cam = self._random.measure(prepared.image[None])[1][0, label]
-            values["random_weights_heat_correlation"] = _correlation(cams[0, label], random_cam)
+            values[CORRELATION] = _correlation(cams[0, label], random_cam)
         for name, value in values.items():
             self._found[name].append((case.patient, case.truth, float(value)))
 
@@ -75,16 +78,16 @@ class Controls:
 
     def _result(self, name: str, resamples: int) -> Control:
         patients, truths, found = zip(*self._found[name], strict=True)
-        values = np.array(found)
-
-        def measure(rows: metrics.Rows) -> dict[str, float]:
-            if name != BLANKED:
-                return {name: metrics.share(values[rows])}
-            truth = [LABELS.index(truths[row]) for row in rows]
-            return {name: metrics.balanced_accuracy(metrics.confusion(truth, values[rows]))}
-
-        estimate = metrics.estimates(measure, patients, resamples)[name]
-        return Control(slices=len(values), score=Score.of(estimate))
+        values, owners, truth = np.array(found), np.array(patients), np.array(truths)
+        if name == BLANKED:
+            classes = [(truth == label, index) for index, label in enumerate(LABELS) if label in truths]
+            parts = [metrics.proportion(values[rows] == index, owners[rows]) for rows, index in classes]
+            score = Score.of(metrics.mean_of(parts), total=len(values))
+        elif name == CORRELATION:
+            score = scores.mean(values, owners, resamples)
+        else:
+            score = scores.share(values > 0, np.ones(len(values), bool), owners)
+        return Control(slices=len(values), score=score)
 
 
 def blanked(prepared: Prepared) -> NDArray[np.float32]:

@@ -1,45 +1,48 @@
 """Sending labelled files through the Diagnoser, as uploads would go."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-import numpy as np
-
 from drapnet.diagnosis.diagnoser import Diagnoser
 from drapnet.diagnosis.finding import CaseFinding
-from drapnet.files.dataset import DatasetError, Row, read_mask
+from drapnet.files.dataset import Row
+from drapnet.files.patients import group_patients
 from drapnet.files.reader import read
-from drapnet.files.scan import Scan, Slice, Source, Unreadable
+from drapnet.files.scan import Details, Scan, Slice, Source
 from drapnet.files.sources import sources_from
-from drapnet.model.manifest import fingerprint
+from drapnet.labelled.identity import Learnt
 from drapnet.schema import SkippedFile
-from training.evaluation.cases import Case, HeatScore
-from training.evaluation.masks import MISSED, heat_score, served_heat
+from drapnet.validation.scored import Scored
+from training.evaluation.masks import References
 
 
 @dataclass(frozen=True)
 class Diagnosed:
     """A case, with what is too large to keep for every case."""
 
-    case: Case
+    case: Scored
     finding: CaseFinding
     key_slice: Slice
 
 
 class Examination:
-    """Iterate over `diagnose()`; `refused_files` and `refused_cases()` are then complete."""
+    """Iterate over `diagnose()`. The counts, `refused_files` and `refused_cases()` are then complete."""
 
-    def __init__(self, diagnoser: Diagnoser, rows: Sequence[Row]) -> None:
+    def __init__(
+        self, diagnoser: Diagnoser, rows: Sequence[Row], columns: Sequence[str], secret: bytes | None
+    ) -> None:
         self._diagnoser = diagnoser
         self._rows = {row.name: row for row in rows}
-        seen = diagnoser.bundle.manifest.seen
-        self._seen_pictures, self._seen_patients = set(seen.pictures), set(seen.patients)
+        self._columns = ("source", "split", *columns)
+        self._learnt = Learnt(diagnoser.bundle.manifest.seen, secret)
         self._whole_scans: set[tuple[str, Path | str]] = set()
         self._refused: dict[object, tuple[str, Row]] = {}
+        self.references = References(rows)
         self.refused_files: list[SkippedFile] = []
-        self.unusable_masks = 0
+        self.seen_pictures = 0
+        self.seen_patients: set[str] = set()
 
     def diagnose(self, on_rows_done: Callable[[int], None]) -> Iterator[Diagnosed]:
         groups = defaultdict(list)
@@ -49,10 +52,10 @@ class Examination:
             yield from self._diagnose_group(rows)
             on_rows_done(len(rows))
 
-    def refused_cases(self) -> list[Case]:
+    def refused_cases(self) -> list[Scored]:
         """A scout or a damaged file that comes with a diagnosed scan costs no case, since none is lost."""
         return [
-            replace(self._case(name, row), heat=MISSED if row.lesion_mask else None)
+            self.references.of_refused(self._case(name, row, row.patient or name, Details()), row)
             for name, row in self._refused.values()
             if not self._whole_scans & _places(row)
         ]
@@ -67,9 +70,10 @@ class Examination:
             if skipped.code != "duplicate":
                 # A patient's unreadable series is one lost case, however many files it has.
                 self._refused[row.label, row.patient or row.name, skipped.code] = skipped.file, row
+        in_headers = group_patients([scan.details for scan in reading.scans])
         decoded: dict[Scan, list[Slice]] = defaultdict(list)
         outcomes = self._diagnoser.diagnose_all(reading.scans, lambda scan, _, one: decoded[scan].append(one))
-        for scan, outcome in zip(reading.scans, outcomes, strict=True):
+        for scan, in_header, outcome in zip(reading.scans, in_headers, outcomes, strict=True):
             row, slices = self._row_of(scan.name), decoded.pop(scan, [])
             self.refused_files += outcome.skipped
             if not isinstance(outcome, CaseFinding):
@@ -77,23 +81,39 @@ class Examination:
                 continue
             if len({self._row_of(file).name for file in scan.files}) > 1:
                 self._whole_scans |= _places(row)
-            case = replace(
-                self._case(scan.name, row, scan.details.patient_key),
-                slices=len(slices),
-                answer=outcome.label,
-                probabilities=outcome.probabilities,
-                review_reasons=tuple(reason.code for reason in outcome.review_reasons),
-                heat=self._heat_score(outcome),
-                seen_pictures=sum(fingerprint(one.hash) in self._seen_pictures for one in slices),
-            )
+            # A row that has its patient from a header may be a zip of several patients.
+            patient = in_header if row.patient and row.patient in in_headers else row.patient
+            case = self._answered(scan, row, patient or scan.details.study_key or scan.name, outcome, slices)
+            slice_rows = [self._row_of(one.file) for one in outcome.slices]
+            case = self.references.of_diagnosed(case, outcome, slices, slice_rows)
             yield Diagnosed(case, outcome, slices[outcome.keys[0]])
 
-    def _case(self, name: str, row: Row, in_header: str | None = None) -> Case:
-        seen = any(
-            fingerprint(patient) in self._seen_patients for patient in (row.patient, in_header) if patient
+    def _answered(
+        self, scan: Scan, row: Row, patient: str, finding: CaseFinding, slices: list[Slice]
+    ) -> Scored:
+        case = self._case(scan.name, row, patient, scan.details)
+        seen = sum(self._learnt.picture(one.hash) for one in slices)
+        self.seen_pictures += seen
+        return case._replace(
+            study=case.study or scan.details.study_key or "",
+            date=scan.details.study_date,
+            suitability=scan.suitability,
+            slices=len(slices),
+            answer=finding.label,
+            probabilities=finding.probabilities,
+            finding=finding.finding,
+            differential=tuple(finding.differential),
+            percent=finding.extent.percent,
+            review_reasons=tuple(reason.code for reason in finding.review_reasons),
+            in_training=case.in_training or seen > 0,
         )
-        patient = row.patient or in_header or name
-        return Case(name, row.label, patient, row.source, row.split, seen_patient=seen)
+
+    def _case(self, name: str, row: Row, patient: str, details: Details) -> Scored:
+        seen = self._learnt.named(row.patient) or self._learnt.patient(details)
+        if seen:
+            self.seen_patients.add(patient)
+        columns = {column: row.column(column) or "" for column in self._columns}
+        return Scored(name, row.label, patient, row.column("study") or "", in_training=seen, columns=columns)
 
     def _row_of(self, name: str) -> Row:
         """A file inside a zip or a folder is named below its row."""
@@ -101,23 +121,6 @@ class Examination:
         while path not in self._rows and "/" in path:
             path = path.rpartition("/")[0]
         return self._rows[path]
-
-    def _heat_score(self, finding: CaseFinding) -> HeatScore | None:
-        """The mean over the case's slices that have a lesion mask."""
-        scores = []
-        frames = Counter(self._row_of(one.file).name for one in finding.slices)
-        for one in finding.slices:
-            row = self._row_of(one.file)
-            if row.lesion_mask is None:
-                continue
-            mask = _mask(row.lesion_mask) if frames[row.name] == 1 else None
-            if mask is None or mask.shape != one.shape:
-                self.unusable_masks += 1
-            elif mask.any():
-                scores.append(
-                    heat_score(served_heat(finding, one), mask, one.lung.crop) if one.lung else MISSED
-                )
-        return HeatScore(*np.mean(scores, axis=0).tolist()) if scores else None
 
 
 def _sources(row: Row) -> list[Source]:
@@ -129,10 +132,3 @@ def _sources(row: Row) -> list[Source]:
 
 def _places(row: Row) -> set[tuple[str, Path | str]]:
     return {(row.label, place) for place in (row.file.parent, row.patient) if place}
-
-
-def _mask(path: Path) -> np.ndarray:
-    try:
-        return read_mask(path)
-    except Unreadable as problem:
-        raise DatasetError(f"The mask {path} can't be read. {problem}") from None

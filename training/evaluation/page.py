@@ -9,10 +9,10 @@ import jinja2
 import numpy as np
 
 from drapnet.imaging.heatmap import display, overlay, png
+from drapnet.validation.figures import ANSWERS, SCORES
 from training.evaluation.controls import CONTROLS
 from training.evaluation.evaluate import Evaluation
 from training.evaluation.examination import Diagnosed
-from training.evaluation.figures import ANSWERS, SCORES
 from training.evaluation.masks import served_heat
 from training.evaluation.plots import plots
 
@@ -28,7 +28,7 @@ def report_page(evaluation: Evaluation) -> str:
         answers=ANSWERS,
         score_names=SCORES,
         control_names=CONTROLS,
-        plots={title: _address("svg+xml", svg) for title, svg in plots(evaluation.cases).items()},
+        plots={title: _address("svg+xml", svg) for title, svg in plots(evaluation.counted).items()},
         mistakes=[
             (number, diagnosed.case, _address("png", _slice_and_heat(diagnosed)))
             for number, diagnosed in evaluation.mistakes.items()

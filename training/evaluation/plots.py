@@ -10,18 +10,18 @@ from sklearn.metrics import roc_curve
 
 from drapnet import metrics
 from drapnet.labels import LABELS
-from training.evaluation.cases import Case
-from training.evaluation.figures import Columns
+from drapnet.validation.figures import Columns
+from drapnet.validation.scored import Scored
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#d55e00", "#0072b2", "#cc79a7", "#009e73")
 INK = "#0072b2"
 
 
-def plots(cases: Sequence[Case]) -> dict[str, bytes]:
-    """Title -> picture, from the answered cases of the four classes."""
+def plots(cases: Sequence[Scored]) -> dict[str, bytes]:
+    """Title -> picture, from the answers that count."""
     columns = Columns(cases)
-    if not columns.answered.any():
+    if not (columns.classed & ~columns.refused).any():
         return {}
     drawn = {"ROC": _roc, "Calibration": _calibration, "Accuracy against review share": _review}
     pictures = {}
@@ -42,8 +42,8 @@ def plots(cases: Sequence[Case]) -> dict[str, bytes]:
 def _roc(axes: Axes, columns: Columns) -> None:
     axes.plot([0, 1], [0, 1], ":", color="grey", label="Chance")
     for index, label in enumerate(LABELS):
-        positive = columns.truth[columns.answered] == index
-        scores = columns.probabilities[columns.answered, index]
+        judged = (columns.has(label) | columns.lacks(label)) & ~columns.refused
+        positive, scores = columns.has(label)[judged], columns.probability(label)[judged]
         if positive.any() and not positive.all():
             caption = f"{label}, AUC {metrics.auc(positive, scores):.3f}"
             axes.plot(*roc_curve(positive, scores)[:2], color=COLOURS[index], label=caption)
@@ -51,7 +51,8 @@ def _roc(axes: Axes, columns: Columns) -> None:
 
 
 def _calibration(axes: Axes, columns: Columns) -> None:
-    curve = metrics.reliability(columns.confidence[columns.answered], columns.correct[columns.answered])
+    answered = columns.classed & ~columns.refused
+    curve = metrics.reliability(columns.confidence[answered], columns.correct[answered])
     axes.plot([0, 1], [0, 1], ":", color="grey", label="Perfect")
     axes.plot(curve.confidence, curve.accuracy, "o-", color=INK, label="Model, with cases in each bin")
     for confidence, accuracy, size in zip(*curve, strict=True):

@@ -1,41 +1,12 @@
 """The shape of an evaluation's JSON. A score that the data can't give is null."""
 
-import math
-from typing import Self
-
 from pydantic import BaseModel
 
 from drapnet.labels import NOTICE
-from drapnet.metrics import Estimate
-from drapnet.schema import Probabilities, SkippedFile
-
-REFUSED = "refused"
-
-
-class Score(BaseModel):
-    """A score with its 95% interval, from resampling patients."""
-
-    value: float | None
-    low: float | None
-    high: float | None
-
-    @classmethod
-    def of(cls, estimate: Estimate) -> Self:
-        value, low, high = (None if math.isnan(number) else round(number, 4) for number in estimate)
-        return cls(value=value, low=low, high=high)
-
-
-class Figures(BaseModel):
-    """Everything measured on one group of cases."""
-
-    cases: int
-    patients: int
-    refused: int
-    masks: int
-    confusion: dict[str, dict[str, int]]
-    """True label -> answer or REFUSED -> cases."""
-    scores: dict[str, Score]
-    classes: dict[str, dict[str, Score]]
+from drapnet.schema import Finding, Probabilities, SkippedFile
+from drapnet.validation.figures import Figures, Step
+from drapnet.validation.scored import Per
+from drapnet.validation.scores import Score
 
 
 class Control(BaseModel):
@@ -60,13 +31,19 @@ class CaseRow(BaseModel):
     number: int
     file: str
     """The case's first file."""
+    counted_as: int
+    """The number of the case that answers for this patient or study."""
     slices: int
     source: str
     truth: str
     answer: str
     probabilities: Probabilities
+    finding: Finding | None
+    differential: list[str]
+    percent: float | None
     review_reasons: list[str]
     in_training: bool
+    dice: float | None
     hottest_in_mask: float | None
 
 
@@ -75,13 +52,20 @@ class Report(BaseModel):
     notice: str = NOTICE
     model: str
     split: str | None
+    per: Per
+    """What gives one answer."""
     warnings: list[str]
+    flow: list[Step]
     overlap: Overlap
     overall: Figures
+    every_case: Figures | None
+    """With each series and picture as an answer of its own, where that differs from `overall`."""
     unseen: Figures | None
     """Without the cases that overlap the training set, where some do and some don't."""
     by_split: dict[str, Figures]
     by_source: dict[str, Figures]
+    by: dict[str, dict[str, Figures]]
+    """For each column that was asked for, and each of its values."""
     controls: dict[str, Control] | None
     files: Files
     worst_mistakes: list[int]

@@ -1,3 +1,4 @@
+import csv
 import json
 import re
 import shutil
@@ -6,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from app.cli.main import main
 from drapnet.diagnosis.diagnoser import Diagnoser
@@ -50,13 +52,19 @@ def run(*arguments):
 
 
 def test_the_command_writes_json_and_a_page_that_stands_alone(manifest, tmp_path, capsys):
-    assert not run(manifest, "--json", "--controls", "--out", tmp_path)
-    report, page = json.loads(capsys.readouterr().out), (tmp_path / "report.html").read_text()
+    assert not run(manifest, "--json", "--controls", "--by", "Source", "--out", tmp_path)
+    report, page = json.loads(capsys.readouterr().out), (tmp_path / "report.html").read_text("utf-8")
     assert report == json.loads((tmp_path / "report.json").read_text())
     assert report["overall"]["cases"] == report["files"]["total"] == 14
     assert {file["file"] for file in report["files"]["refused"]} == {"Doe^Jane.png", "gone.png"}
     assert (report["overall"]["refused"], report["by_source"]["phantom"]["masks"]) == (2, 6)
     assert set(report["by_split"]) == {"train", "test"}
+    assert report["by"] == {"source": report["by_source"]}
+    assert [step["count"] for step in report["flow"] if not step["left_out"]] == [14, 14, 14]
+    with (tmp_path / "cases.csv").open(encoding="utf-8", newline="") as file:
+        table = list(csv.DictReader(file))
+    assert [row["answer"] for row in table] == [case["answer"] for case in report["cases"]]
+    assert not any("Jane" in row["patient"] for row in table)
     assert set(report["controls"]) == set(controls.CONTROLS)
 
     addresses = re.findall(r'(?:src|href)="([^;"]*)', page)
@@ -75,6 +83,7 @@ def test_the_summary_counts_refused_files(manifest, capsys):
     ("option", "value", "message"),
     [
         ("--split", "outside", "has no split"),
+        ("--by", "sex", "Use one of label, patient, source"),
         ("--model", "nowhere", "manifest.json"),
         ("--out", None, "written"),
     ],
@@ -135,6 +144,37 @@ def test_a_mask_of_another_size_is_reported_and_not_scored(manifest, tmp_path, d
     row = replace(load_dataset(manifest)[0], lesion_mask=tmp_path / "mask.png")
     report = evaluate(diagnoser, [row], resamples=0).report
     assert report.overall.masks == 0 and "1 masks were not scored" in report.warnings[-1]
+
+
+def test_two_reconstructions_are_one_answer_and_a_volume_gets_its_percent_scored(tmp_path, diagnoser):
+    for kernel in ("soft", "sharp"):
+        with zipfile.ZipFile(tmp_path / f"{kernel}.zip", "w") as archive:
+            for name, content in scan_files("COVID-19", size=256, slices=3):
+                archive.writestr(name, content)
+    (tmp_path / "list.csv").write_text(
+        'file,label,patient,Kernel,percent\nsoft.zip,covid,a,=soft,"12,5%"\nsharp.zip,covid,a,sharp,n/a\n'
+    )
+    rows = [replace(row, source=row.name) for row in load_dataset(tmp_path / "list.csv")]
+    evaluation = evaluate(diagnoser, rows, by=["kernel"], resamples=0)
+    report = evaluation.report
+    assert (report.overall.cases, report.every_case.cases) == (1, 2)
+    assert (
+        len({case.counted_as for case in report.cases}) == len(evaluation.cases_csv().splitlines()) - 1 == 1
+    )
+    assert {name: own.cases for name, own in report.by["kernel"].items()} == {"=soft": 1, "sharp": 1}
+    error = report.overall.scores["percent_error"]
+    assert (error.value, error.total) == (pytest.approx(abs(report.cases[0].percent - 12.5), abs=1e-4), 1)
+
+
+def test_a_mask_is_turned_with_its_picture(manifest, tmp_path, diagnoser):
+    row = next(row for row in load_dataset(manifest) if row.lesion_mask)
+    for name, path in (("turned.png", row.file), ("mask.png", row.lesion_mask)):
+        Image.open(path).rotate(90, expand=True).save(tmp_path / name)
+    masks = {"lesion_mask": tmp_path / "mask.png", "lung_mask": None}
+    turned = replace(row, file=tmp_path / "turned.png", name="turned.png", **masks)
+    one, other = evaluate(diagnoser, [replace(row, lung_mask=None), turned], resamples=0).cases
+    assert one.heat.heat_in_mask > one.heat.mask_share
+    assert (other.outlines, other.heat) == (one.outlines, pytest.approx(one.heat, abs=0.01))
 
 
 def test_blanking_leaves_nothing_of_a_lesion():
