@@ -98,6 +98,7 @@ def measure(site: Site, cases: int, exported: int) -> list[tuple[str, str]]:
     with site.session() as db:
         accounts = {name: users.add(db, name, role, None) for name, role in PEOPLE.items()}
         secrets = {name: tokens.create(db, user)[1] for name, user in accounts.items()}
+        db.commit()
     fill(site, cases, exported, {name: user.id for name, user in accounts.items()})
     http = TestClient(create_app(site))
 

@@ -1,11 +1,13 @@
 """A site's settings, read from `DRAPNET_*` environment variables."""
 
+import json
 import os
+import re
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from pydantic import ByteSize, Field, PositiveFloat, PositiveInt, field_validator
-from pydantic_settings import BaseSettings, SecretsSettingsSource, SettingsConfigDict
+from pydantic import ByteSize, Field, PositiveFloat, PositiveInt, SecretStr, ValidationInfo, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SecretsSettingsSource, SettingsConfigDict
 
 
 class Settings(BaseSettings):
@@ -38,6 +40,19 @@ class Settings(BaseSettings):
     )
     session_hours: PositiveFloat = Field(default=12, description="How long a sign-in lasts.")
 
+    oidc_issuer: str | None = Field(
+        default=None, description="The OpenID Connect provider's issuer URL. Unset: passwords only."
+    )
+    oidc_client_id: str = Field(default="drapnet", description="DRAPNet's client id at that provider.")
+    oidc_client_secret: SecretStr | None = Field(default=None, description="Unset: a public client.")
+    oidc_scopes: str = Field(default="profile", description="Scopes to ask for, besides `openid`.")
+    oidc_roles_claim: str = Field(
+        default="roles", description="The claim that lists a person's groups. Dots reach a nested one."
+    )
+    oidc_roles: Annotated[dict[str, Literal["junior", "senior", "lead", "admin"]], NoDecode] = Field(
+        default={}, description="JSON that maps that claim's values to roles. Anyone else is refused."
+    )
+
     blind_reading: bool = Field(
         default=False, description="Hide the model's answer from a reader until they vote."
     )
@@ -56,6 +71,20 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, folder: Path) -> Path:
         return folder.expanduser().absolute()
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _encrypted(cls, url: str | None) -> str | None:
+        if url and not re.match(r"https://.|http://(localhost|127\.0\.0\.1|\[::1])(:\d+)?(/|$)", url):
+            raise ValueError("it must start with https://")
+        return url
+
+    @field_validator("oidc_roles", mode="before")
+    @classmethod
+    def _from_json(cls, roles: object, given: ValidationInfo) -> object:
+        if given.data.get("oidc_issuer") and not roles:
+            raise ValueError('sign-on needs it, for example {"ct-readers": "junior"}')
+        return json.loads(roles) if isinstance(roles, str) else roles
 
     @property
     def sqlite_path(self) -> Path:

@@ -30,7 +30,9 @@ def token_for(site, role, name=None, password=None):
     """A new token for the account `name` (by default, the role's name), which is added if need be."""
     with site.session() as db:
         user = users.find(db, name or role) or users.add(db, name or role, role, password)
-        return user, tokens.create(db, user)[1]
+        _, secret = tokens.create(db, user)
+        db.commit()
+        return user, secret
 
 
 def run_due(site):

@@ -46,7 +46,7 @@ def serve(
 
         url = site.settings.public_url or _url(host, listener.getsockname()[1], bool(tls_cert))
         with site.session() as db:
-            link = set_up.new_link(db, url)
+            link = set_up.new_link_and_commit(db, url)
         greeting = f"DRAPNet is at {url}" + (f"\nOpen this link to create the admin: {link}" if link else "")
         Server(site, stopping, greeting, tls_cert, tls_key).run([listener])
     if supervisor.failed:

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Annotated, TypeVar
 from urllib.parse import urlsplit
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from sqlalchemy.orm import Session
@@ -67,6 +67,14 @@ def csrf_token(request: Request) -> str:
     """For a page to send back in the X-CSRF-Token header."""
     secret = request.cookies.get(SESSION_COOKIE)
     return sessions.csrf_token(secret) if secret else ""
+
+
+def over_https(request: Request) -> bool:
+    return request.url.scheme == "https"
+
+
+def set_session_cookie(request: Request, response: Response, secret: str) -> None:
+    response.set_cookie(SESSION_COOKIE, secret, httponly=True, secure=over_https(request))
 
 
 def client_address(request: Request) -> str:

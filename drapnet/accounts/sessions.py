@@ -19,12 +19,14 @@ _HOLDER = (
 )
 
 
-def sign_in(db: Session, name: str, password: str, address: str) -> tuple[User, str]:
-    """The account and its new session's secret. Commits."""
-    user = _proven(db, name, password, address)
+def sign_in_and_commit(db: Session, name: str, password: str, address: str) -> tuple[User, str]:
+    """The account and its new session's secret."""
+    user = _proven_and_commit(db, name, password, address)
     if user is None:
         raise NotSignedIn("The name or the password is wrong. An admin can reset a password.")
-    return user, start(db, user)
+    secret = start(db, user)
+    db.commit()
+    return user, secret
 
 
 def start(db: Session, user: User) -> str:
@@ -32,7 +34,6 @@ def start(db: Session, user: User) -> str:
     expires_at = now() + timedelta(hours=site_of(db).settings.session_hours)
     db.execute(delete(SignIn).where(SignIn.expires_at < now()))
     db.add(SignIn(secret_hash=digest(secret), user_id=user.id, expires_at=expires_at))
-    db.commit()
     return secret
 
 
@@ -42,7 +43,6 @@ def holder(db: Session, secret: str) -> User | None:
 
 def sign_out(db: Session, secret: str) -> None:
     db.execute(delete(SignIn).where(SignIn.secret_hash == digest(secret)))
-    db.commit()
 
 
 def csrf_token(secret: str) -> str:
@@ -50,17 +50,20 @@ def csrf_token(secret: str) -> str:
     return digest(f"csrf {secret}")
 
 
-def change_password(db: Session, user: User, current: str, new: str, address: str, keep_session: str) -> None:
-    if _proven(db, user.name, current, address) is None:
+def change_password_and_commit(
+    db: Session, user: User, current: str, new: str, address: str, keep_session: str
+) -> None:
+    if _proven_and_commit(db, user.name, current, address) is None:
         raise Forbidden("The current password is wrong. Type it again, or ask an admin to reset it.")
+    users.set_password(db, user, new, keep_session, by=user)
     db.commit()
-    users.set_password(db, user, new, keep_session)
 
 
-def _proven(db: Session, name: str, password: str, address: str) -> User | None:
-    throttle.count_attempt(db, users.fold(name), address)
+def _proven_and_commit(db: Session, name: str, password: str, address: str) -> User | None:
+    throttle.count_attempt_and_commit(db, users.fold(name), address)
     user = users.find(db, name)
     if not passwords.matches(user.password_hash if user else None, password) or not user or user.disabled:
         return None
     throttle.forgive(db, user.folded_name, address)
+    db.commit()
     return user

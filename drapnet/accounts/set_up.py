@@ -5,7 +5,7 @@ from datetime import timedelta
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from drapnet.accounts import roles, users
+from drapnet.accounts import users
 from drapnet.accounts.secrets import digest, new_secret
 from drapnet.errors import Forbidden
 from drapnet.store.tables.accounts import SetUpLink, User
@@ -15,11 +15,11 @@ LASTS = timedelta(days=1)
 
 
 def needed(db: Session) -> bool:
-    return db.scalar(select(User.id).where(User.role.in_(roles.able_to("administer"))).limit(1)) is None
+    return db.scalar(select(User.id).where(users.LOCAL_ADMIN).limit(1)) is None
 
 
-def new_link(db: Session, site_url: str) -> str | None:
-    """None once there is an admin. The secret is in the fragment, which no server logs. Commits."""
+def new_link_and_commit(db: Session, site_url: str) -> str | None:
+    """None once there is an admin. The secret is in the fragment, which no server logs."""
     if not needed(db):
         return None
     secret = new_secret()
@@ -29,14 +29,11 @@ def new_link(db: Session, site_url: str) -> str | None:
 
 
 def create_admin(db: Session, secret: str, name: str, password: str) -> User:
-    """Use up every link. A refused name or password leaves them as they were. Commits."""
+    """Use up every link. A refused name or password leaves them as they were."""
     links = db.scalars(delete(SetUpLink).where(SetUpLink.expires_at > now()).returning(SetUpLink.secret_hash))
-    try:
-        if digest(secret) not in links.all() or not needed(db):
-            raise Forbidden(
-                "This link was used, has expired or is incomplete. Sign in, or, if there is no admin yet, "
-                "start `drapnet serve` again for a new link."
-            )
-        return users.add(db, name, "admin", password)
-    finally:
-        db.rollback()
+    if digest(secret) not in links.all() or not needed(db):
+        raise Forbidden(
+            "This link was used, has expired or is incomplete. Sign in, or, if there is no admin yet, "
+            "start `drapnet serve` again for a new link."
+        )
+    return users.add(db, name, "admin", password)

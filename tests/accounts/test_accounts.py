@@ -20,7 +20,9 @@ def quick_hashes(monkeypatch):
 
 @pytest.fixture
 def ann(db):
-    return users.add(db, "Ann", "senior", PASSWORD)
+    user = users.add(db, "Ann", "senior", PASSWORD)
+    db.commit()
+    return user
 
 
 @pytest.fixture
@@ -36,14 +38,14 @@ def browser(client):
 
 @pytest.mark.both_databases
 def test_the_link_makes_one_admin_and_survives_a_bad_password(client, db):
-    first, second = (set_up.new_link(db, "http://site").partition("#")[2] for _ in range(2))
+    first, second = (set_up.new_link_and_commit(db, "http://site").partition("#")[2] for _ in range(2))
 
     def use(token, password=PASSWORD, name="boss"):
         return client().post("/set-up", json={"token": token, "name": name, "password": password}).status_code
 
     assert [use("guess"), use(first, "short"), use(first)] == [403, 422, 201]
     assert [use(first, name="b"), use(second, name="c")] == [403, 403]
-    assert set_up.new_link(db, "http://site") is None
+    assert set_up.new_link_and_commit(db, "http://site") is None
 
 
 def test_no_secret_is_stored_as_it_is(ann, browser, client, site):
@@ -146,3 +148,42 @@ def test_a_command_refuses_in_one_line(drapnet, monkeypatch):
     assert (status, out, error.count("\n")) == (1, "", 1)
     monkeypatch.setenv("DRAPNET_MAX_QUEUE", "many")
     assert drapnet("users", "list")[2].startswith("DRAPNET_MAX_QUEUE is not valid")
+
+
+@pytest.mark.both_databases
+def test_wrong_passwords_under_other_names_lock_no_one_else_out(ann, browser, drapnet):
+    assert {browser(f"guess {number}").answer.status_code for number in range(52)} == {401}
+    assert [browser(password=one).answer.status_code for one in ("a slip", PASSWORD)] == [401, 200]
+    assert [browser(password="wrong").answer.status_code for _ in range(3)] == [401, 401, 429]
+    _, said, _ = drapnet("users", "password", "ann", "--password-stdin", stdin="second password")
+    assert "tokens go on working" in said
+    assert browser(password="second password").answer.status_code == 200
+
+
+def test_each_change_to_an_account_or_a_token_is_audited_without_its_secret(client, browser, drapnet):
+    root = client("admin", "root")
+    root.post("/admin/users", json={"name": "bo", "role": "junior", "password": PASSWORD})
+    browser("bo").put("/account/password", json={"current": PASSWORD, "new": "password two"})
+    root.put("/admin/users/bo/password", json={"password": "password three"})
+    made = root.post("/admin/tokens", json={"user": "bo"}).json()
+    for change in ({"role": "lead"}, {"role": "lead"}, {"role": "nobody"}, {"disabled": True}):
+        root.patch("/admin/users/bo", json=change)
+    assert [token["stopped"] for token in root.get("/admin/tokens").json()] == [True, False]
+    assert "stopped" in drapnet("tokens", "list")[1]
+    drapnet("users", "enable", "bo")
+    drapnet("tokens", "revoke", made["id"])
+
+    log = root.get("/admin/audit")
+    about_bo = [one for one in reversed(log.json()["events"]) if one["detail"].get("account") == "bo"]
+    assert [(one["user"], one["action"]) for one in about_bo] == [
+        ("root", "account_add"),
+        ("bo", "account_password"),
+        ("root", "account_password"),
+        ("root", "token_create"),
+        ("root", "account_role"),
+        ("root", "account_disable"),
+        (None, "account_enable"),
+        (None, "token_revoke"),
+    ]
+    assert about_bo[4]["detail"] == {"account": "bo", "was": "junior", "role": "lead"}
+    assert not [secret for secret in (made["token"], "password t", "argon2") if secret in log.text]

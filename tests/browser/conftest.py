@@ -39,7 +39,7 @@ def visit(browser, request):
     """visit("/", "junior", "ann") opens that path as that account, or as no one. `on=live` has a worker."""
     contexts, faults = [], []
 
-    def open_page(path, role=None, name=None, *, on=None, **options):
+    def open_page(path, role=None, name=None, *, on=None, elsewhere=(), **options):
         site = on.site if on else request.getfixturevalue("app").state.site
         url = on.url if on else request.getfixturevalue("address")
         context = browser.new_context(**{"base_url": url, "viewport": LAPTOP, "locale": "en-GB", **options})
@@ -47,11 +47,12 @@ def visit(browser, request):
         context.set_default_timeout(PATIENCE_MS)
         context.on("weberror", lambda event: faults.append(event.error.stack))
         context.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
-        context.on("request", lambda sent: sent.url.startswith(url) or faults.append(sent.url))
+        context.on("request", lambda sent: sent.url.startswith((url, *elsewhere)) or faults.append(sent.url))
         if role:
             user = token_for(site, role, name)[0]
             with site.session() as db:
                 context.add_cookies([{"name": SESSION_COOKIE, "value": sessions.start(db, user), "url": url}])
+                db.commit()
         page = context.new_page()
         page.goto(path)
         return page

@@ -13,8 +13,14 @@ def sign_in(page, name, password=PASSWORD):
     page.get_by_role("button", name="Sign in").click()
 
 
+def sign_out(page):
+    page.locator(".top summary").click()
+    page.get_by_role("button", name="Sign out").click()
+    page.wait_for_url("/sign-in")
+
+
 def test_the_one_time_link_creates_the_admin_who_changes_their_password(visit, db):
-    link = set_up.new_link(db, "")
+    link = set_up.new_link_and_commit(db, "")
     page = visit(link)
     page.get_by_label("Name").fill("root")
     page.get_by_label("New password").fill(PASSWORD)
@@ -32,9 +38,7 @@ def test_the_one_time_link_creates_the_admin_who_changes_their_password(visit, d
     page.keyboard.press("Enter")
     expect(page.locator("#toasts")).to_contain_text("Your password is changed")
 
-    page.locator(".top summary").click()
-    page.get_by_role("button", name="Sign out").click()
-    page.wait_for_url("/sign-in")
+    sign_out(page)
     page.goto("/sign-in?next=//localhost:1/")
     sign_in(page, "root")
     expect(page.get_by_role("alert")).to_be_visible()
@@ -71,6 +75,7 @@ def test_a_comment_survives_the_end_of_a_session(visit, make_case, db):
     page = visit(f"/ui/cases/{make_case().id}", "junior")
     shows_slice(page)
     users.set_password(db, users.named(db, "junior"), PASSWORD)
+    db.commit()
     page.get_by_label("Comment").fill("Worth keeping")
     page.keyboard.press("Escape")
 

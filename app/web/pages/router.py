@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from app.web.pages import account, admin, model_card, models, pacs, reading_room, viewer
+from app.web.pages import account, admin, model_card, models, pacs, reading_room, sign_on, viewer
 
 PAGES = [
     account.router,
@@ -11,6 +11,7 @@ PAGES = [
     models.router,
     pacs.router,
     reading_room.router,
+    sign_on.router,
     viewer.router,
 ]
 

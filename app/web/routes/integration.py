@@ -3,11 +3,23 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query
+from fastapi.responses import JSONResponse
 
-from app.web.deps import FollowerDep, SessionDep
-from drapnet.reading_room import feed
+from app.web.deps import CaseDep, FollowerDep, SessionDep, UserDep
+from drapnet.cases import fhir
+from drapnet.reading_room import feed, reports
 
 router = APIRouter(tags=["integration"])
+
+
+class FhirResponse(JSONResponse):
+    media_type = fhir.MEDIA_TYPE
+
+
+@router.get("/cases/{case_id}/fhir", response_class=FhirResponse)
+def read_as_fhir(user: UserDep, case: CaseDep, db: SessionDep) -> fhir.Json:
+    """The newest result as a preliminary FHIR R4 DiagnosticReport that contains its Observations."""
+    return reports.fhir_report_and_commit(db, user, case)
 
 
 @router.get("/changes")

@@ -28,6 +28,8 @@ EXPECTED = {
         "GET /set-up",
         "POST /set-up",
         "GET /sign-in",
+        "GET /sign-on",
+        "GET /sign-on/callback",
         "POST /session",
     ],
     ROLES: [
@@ -44,6 +46,7 @@ EXPECTED = {
         "POST /cases/search",
         "GET /cases/{case_id}",
         "GET /cases/{case_id}/heat",
+        "GET /cases/{case_id}/fhir",
         "GET /cases/{case_id}/masks",
         "GET /cases/{case_id}/dicom",
         "GET /cases/{case_id}/slices/{index}/image.png",
@@ -107,6 +110,7 @@ def test_each_route_lets_in_its_roles_and_no_other(routes, client, make_case, db
     last = "DELETE /cases/{case_id}"
     found = {route: outcome(call(caller, route, case)) for route in sorted(routes, key=last.__eq__)}
     expected = {route: "let in" if role in allowed(route) else refusal for route in routes}
+    expected["GET /sign-on/callback"] = "forbidden"  # No one has started a sign-on.
     if role is None:
         found["GET /set-up"] = found["GET /set-up"].replace("sign in", "let in")  # There is an admin already.
     assert found == expected
