@@ -1,19 +1,22 @@
 """Each case's final label, with the slices that may teach it. Export and retraining both learn from these."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Row, select
 from sqlalchemy.orm import Session
 
 from drapnet.files.scan import Details
 from drapnet.labels import HEALTHY
+from drapnet.reading_room import patterns
 from drapnet.reading_room.consensus import Basis
+from drapnet.reading_room.patterns import Pattern
+from drapnet.reading_room.teaching import teaching_slices
 from drapnet.store.tables.cases import Case, Slice
-from drapnet.store.tables.reading_room import Feedback, Ruling, StoredFinalLabel, Vote
+from drapnet.store.tables.reading_room import PASS, Feedback, Ruling, StoredFinalLabel, Vote
 from drapnet.store.tables.results import Result
 
 BATCH = 200
@@ -35,16 +38,8 @@ class FinalLabel:
     """From head to feet. Empty where readers overruled the model and picked none."""
     outlines: dict[str, list[Polygon]]
     """Lesion outlines by slice id, as [x, y] points."""
-
-
-def teaching_slices(label: str, model_label: str, keys: Collection[str], picked: Collection[str]) -> set[str]:
-    """Where readers overruled the model with a disease, its key slices may show nothing.
-
-    Every slice of a healthy scan is healthy, and those that fooled the model teach it most.
-    """
-    if label == HEALTHY:
-        return {*keys, *picked}
-    return set(picked or (keys if label == model_label else ()))
+    patterns: list[Pattern] = field(default_factory=list)
+    """The patterns of tuberculosis that were ticked, except by a reader whose vote was overruled."""
 
 
 def final_labels(db: Session) -> Iterator[FinalLabel]:
@@ -73,12 +68,12 @@ def final_labels(db: Session) -> Iterator[FinalLabel]:
 
 
 def _with_slices(db: Session, batch: Sequence[Row[Any]]) -> Iterator[FinalLabel]:
-    picked, outlines = _picks(db, {row.case_id: row.label for row in batch})
+    picked, outlines, ticked = _marks(db, {row.case_id: row.label for row in batch})
     wanted = set()
     for row in batch:
-        # A case of one slice was labelled on that slice, so no one needs to pick it.
-        only = row.key_slices if row.slice_count == 1 else ()
-        wanted |= teaching_slices(row.label, row.model_label, row.key_slices, {*picked[row.case_id], *only})
+        wanted |= teaching_slices(
+            row.label, row.model_label, row.key_slices, picked[row.case_id], one_slice=row.slice_count == 1
+        )
     slices = defaultdict(list)
     ordered = sorted(wanted)
     for start in range(0, len(ordered), 5000):  # A query takes only so many parameters.
@@ -88,23 +83,38 @@ def _with_slices(db: Session, batch: Sequence[Row[Any]]) -> Iterator[FinalLabel]
         own = sorted(slices[row.case_id], key=lambda one: one.index)
         drawn = {one.id: outlines[one.id] for one in own if one.id in outlines and row.label != HEALTHY}
         patient = Details(**row.details or {}).patient_key
-        yield FinalLabel(row.case_id, patient, row.study_key, row.label, row.basis, row.at, own, drawn)
+        seen = patterns.of_case(ticked[row.case_id])
+        yield FinalLabel(row.case_id, patient, row.study_key, row.label, row.basis, row.at, own, drawn, seen)
 
 
-def _picks(db: Session, labels: dict[str, str]) -> tuple[dict[str, set[str]], dict[str, list[Polygon]]]:
-    """Slice ids by case, and outlines by slice id, from those people alone who gave the final label."""
+class _Marks(NamedTuple):
+    picked: dict[str, set[str]]
+    """Slice ids by case, from those people alone who gave the final label."""
+    outlines: dict[str, list[Polygon]]
+    """By slice id, from the same people."""
+    ticked: dict[str, set[str]]
+    """Patterns by case."""
+
+
+def _marks(db: Session, labels: dict[str, str]) -> _Marks:
     picked: dict[str, set[str]] = defaultdict(set)
     outlines: dict[str, list[Polygon]] = defaultdict(list)
-    agreed = set()
+    ticked: dict[str, set[str]] = defaultdict(set)
+    agreed, differed = set(), set()
     for table, author in ((Vote, Vote.reader_id), (Ruling, Ruling.senior_id)):
         said = select(table.case_id, author, table.label, table.slices, table.standing)
         for case_id, person, label, slices, standing in db.execute(said.where(table.case_id.in_(labels))):
             if standing and label == labels[case_id]:
                 picked[case_id].update(slices)
                 agreed.add((case_id, person))
+            elif standing and label != PASS:
+                differed.add((case_id, person))
+    overruled = differed - agreed
     for remarks in db.scalars(select(Feedback).where(Feedback.case_id.in_(labels))):
+        if (remarks.case_id, remarks.user_id) not in overruled:
+            ticked[remarks.case_id].update(remarks.patterns)
         if (remarks.case_id, remarks.user_id) in agreed:
             picked[remarks.case_id].update(remarks.key_slices, (one["slice"] for one in remarks.outlines))
             for outline in remarks.outlines:
                 outlines[outline["slice"]].append(outline["points"])
-    return picked, outlines
+    return _Marks(picked, outlines, ticked)

@@ -13,16 +13,14 @@ from drapnet.files.dataset import Row
 from drapnet.files.patients import is_placeholder, issued_key
 from drapnet.files.reader import read_details
 from drapnet.files.scan import Details
-from drapnet.labels import CLEAR, HEALTHY
-from drapnet.reading_room import case_state, rulings
+from drapnet.labels import CLEAR
+from drapnet.reading_room import case_state, rulings, teaching
 from drapnet.reading_room.ballots import Confirmation
 from drapnet.store.site import site_of
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.uploads import Upload
 from drapnet.uploads import intake
 
-CHOSEN_SLICES = 4
-"""A series this short was cut down to the slices that show its diagnosis."""
 IN_FLIGHT = 8
 """Enough to fill a worker's batch, and too few to keep a reader's upload waiting."""
 
@@ -151,9 +149,10 @@ def _confirm(db: Session, upload: Upload, batch: Batch, done: Imported) -> None:
         if standing and (standing.label == batch.label or standing.method != "import"):
             done.known += 1
             continue
-        chosen = list(range(case.slice_count)) if case.slice_count <= CHOSEN_SLICES else None
+        chosen = teaching.imported_slices(case.slice_count)
         form = Confirmation.model_validate({"label": batch.label, "method": "import", "slices": chosen})
         rulings.confirm(db, case, None, form)
+        db.commit()
         done.cases[batch.label] += 1
         done.synthetic += case.synthetic
-        done.unpicked += not chosen and batch.label not in (HEALTHY, case.label)
+        done.unpicked += not chosen and not teaching.key_slices_teach(batch.label, case.label)

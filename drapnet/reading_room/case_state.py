@@ -1,5 +1,6 @@
 """Keep a case's stored consensus true to its votes and rulings."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, case, exists, select
@@ -7,7 +8,6 @@ from sqlalchemy.orm import Session
 
 from drapnet.accounts.roles import able_to
 from drapnet.cases.changes import note_change
-from drapnet.errors import NotFound
 from drapnet.reading_room.consensus import Consensus, Settled, Voice, consensus
 from drapnet.store.tables.accounts import User
 from drapnet.store.tables.base import now
@@ -21,8 +21,13 @@ class Record:
 
     history: list[Vote]
     """Every version of every vote, oldest first."""
-    rulings: dict[str, Ruling]
-    """The standing ones, by kind."""
+    ruling_history: list[Ruling]
+    """Every ruling, also those since replaced or withdrawn, oldest first."""
+
+    @property
+    def rulings(self) -> dict[str, Ruling]:
+        """The standing ones, by kind."""
+        return {ruling.kind: ruling for ruling in self.ruling_history if ruling.standing}
 
     @property
     def votes(self) -> list[Vote]:
@@ -35,10 +40,14 @@ class Record:
     def vote_of(self, user: User) -> Vote | None:
         return next((vote for vote in self.votes if vote.reader_id == user.id), None)
 
-    def consensus(self, senior_left: bool = True) -> Consensus:
+    def consensus(self, senior_left: bool = True, changed: Mapping[str, str] | None = None) -> Consensus:
+        """`changed` gives some votes, by id, another label, to learn what would then follow."""
+        voices = [
+            Voice(vote.place, (changed or {}).get(vote.id, vote.label), vote.senior) for vote in self.votes
+        ]
         settlement, confirmation = self.rulings.get("settlement"), self.rulings.get("confirmation")
         return consensus(
-            [Voice(vote.place, vote.label, vote.senior) for vote in self.votes if vote.label != PASS],
+            [voice for voice in voices if voice.label != PASS],
             senior_left=senior_left,
             settled=Settled(settlement.place, settlement.label) if settlement else None,
             confirmed=confirmation.label if confirmation else None,
@@ -47,24 +56,16 @@ class Record:
 
 def record_of(db: Session, case_id: str) -> Record:
     votes = select(Vote).filter_by(case_id=case_id).order_by(Vote.at, Vote.id)
-    rulings = select(Ruling).filter_by(case_id=case_id, standing=True)
+    rulings = select(Ruling).filter_by(case_id=case_id).order_by(Ruling.at, Ruling.id)
     fresh = {"populate_existing": True}
     return Record(
         list(db.scalars(votes, execution_options=fresh)),
-        {ruling.kind: ruling for ruling in db.scalars(rulings, execution_options=fresh)},
+        list(db.scalars(rulings, execution_options=fresh)),
     )
 
 
-def locked(db: Session, case_id: str) -> Case:
-    """The case as it is now. Whoever else would change it waits until this transaction ends."""
-    found = db.get(Case, case_id, with_for_update=True, populate_existing=True)
-    if found is None:
-        raise NotFound("This case has just been deleted.")
-    return found
-
-
 def work_out(db: Session, subject: Case) -> None:
-    """Store the consensus of a `locked` case, in the caller's transaction."""
+    """Store the consensus of a locked case, in the caller's transaction."""
     found = record_of(db, subject.id).consensus()
     subject.state = found.state
     final = db.get(StoredFinalLabel, subject.id, populate_existing=True)

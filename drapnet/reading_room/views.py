@@ -7,8 +7,9 @@ from pydantic import BaseModel, Field
 
 from drapnet.cases.details import CaseDetail
 from drapnet.labels import NOTICE, Label
-from drapnet.reading_room.ballots import Diagnosis, Method, Outline
+from drapnet.reading_room.ballots import Diagnosis, HeatmapOpinion, Method, Outline
 from drapnet.reading_room.consensus import Basis, State
+from drapnet.reading_room.patterns import Pattern
 from drapnet.schema import Probabilities
 
 
@@ -24,6 +25,7 @@ class VoteView(BaseModel):
     role: Literal["junior", "senior"]
     label: Diagnosis | Literal["pass"]
     slices: list[int]
+    takes_slices: bool = Field(description="A vote for this label names the slices that show the disease.")
     counts: bool = Field(description="False for a pass, a later opinion, and a vote that was since changed.")
     saw_model: bool
     saw_others: bool
@@ -39,6 +41,7 @@ class RulingView(BaseModel):
 
 class SettlementView(RulingView):
     reason: str
+    decides: bool = Field(description="False once a majority of votes or a confirmed diagnosis overtakes it.")
 
 
 class ConfirmationView(RulingView):
@@ -46,19 +49,37 @@ class ConfirmationView(RulingView):
     note: str
 
 
+class EarlierRulingView(RulingView):
+    """A settlement or a confirmed diagnosis that was since replaced or withdrawn."""
+
+    kind: Literal["settlement", "confirmation"]
+    method: Method | None
+    reason: str = Field(description="A settlement's reason, or a confirmation's note.")
+
+
+class PatternView(BaseModel):
+    pattern: Pattern
+    name: str
+    readers: list[str]
+
+
 class FeedbackView(BaseModel):
     reader: str
     answer_right: bool | None
-    heatmap: Literal["helped", "misled"] | None
+    heatmap: HeatmapOpinion | None
     comment: str
     key_slices: list[int]
     outlines: list[Outline]
+    patterns: list[Pattern]
     at: datetime
 
 
 class ReadingView(BaseModel):
     """What people said. While `others_hidden`, it holds only the caller's own."""
 
+    revision: str = Field(
+        description="Send it with a vote, a ruling or a deletion, to act on this state only."
+    )
     others_hidden: bool
     basis: Basis | None = Field(description="What made the label final.")
     updated: bool = Field(description="The case has a newer result than the caller voted on.")
@@ -69,10 +90,15 @@ class ReadingView(BaseModel):
     can_delete: bool
     can_send: bool = Field(description="The caller may send the result to a PACS.")
     my_vote: VoteView | None
+    undoing_votes: list[Diagnosis | Literal["pass"]] = Field(
+        description="The votes with which the caller would remove or replace the final label."
+    )
     votes: list[VoteView]
     history: list[VoteView] = Field(description="Votes that were since changed, oldest first.")
     settlement: SettlementView | None
     confirmation: ConfirmationView | None
+    earlier_rulings: list[EarlierRulingView] = Field(description="Oldest first.")
+    patterns: list[PatternView] = Field(description="The patterns of tuberculosis that anyone ticked.")
     my_feedback: FeedbackView | None
     feedback: list[FeedbackView] = Field(description="Other people's.")
 

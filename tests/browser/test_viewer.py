@@ -123,7 +123,6 @@ def test_a_heatmap_that_failed_says_so(page):
 
 
 def test_feedback_and_outlines_are_saved_and_typing_casts_no_vote(page, case, client):
-    page.get_by_role("button", name="Wrong").click()
     page.get_by_role("button", name="Misled").click()
     page.keyboard.press("o")
     drag(page, (0, 0), (100, 0), (900, 100), (0, 100))
@@ -135,7 +134,7 @@ def test_feedback_and_outlines_are_saved_and_typing_casts_no_vote(page, case, cl
 
     reading = client("junior").get(f"/cases/{case.id}").json()["reading"]
     given = reading["my_feedback"]
-    assert (given["answer_right"], given["heatmap"], given["comment"]) == (False, "misled", "1 <b>nodule</b>")
+    assert (given["answer_right"], given["heatmap"], given["comment"]) == (None, "misled", "1 <b>nodule</b>")
     [outline] = given["outlines"]
     assert (outline["slice"], outline["points"][0], outline["points"][2][0]) == (20, [32, 32], 63)
     assert reading["my_vote"] is None

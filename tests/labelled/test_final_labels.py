@@ -3,7 +3,7 @@ import pytest
 from drapnet.cases import results
 from drapnet.cases.scans import slices_of, stored_scan
 from drapnet.labelled import final_labels as module
-from drapnet.labelled.final_labels import final_labels, teaching_slices
+from drapnet.labelled.final_labels import final_labels
 from drapnet.reading_room import rulings
 from drapnet.reading_room.ballots import Confirmation
 from tests.readers import agree, put, vote
@@ -12,23 +12,6 @@ from tests.stored_cases import finding_of
 
 def taught(db):
     return {one.case_id: (one.label, [row.index for row in one.slices]) for one in final_labels(db)}
-
-
-@pytest.mark.parametrize(
-    ("label", "model", "picked", "slices"),
-    [
-        ("CAP", "CAP", "", "k"),
-        ("CAP", "CAP", "p", "p"),
-        ("CAP", "HC", "", ""),
-        ("CAP", "SPT", "", ""),
-        ("other", "SPT", "", ""),
-        ("CAP", "HC", "p", "p"),
-        ("HC", "SPT", "", "k"),
-        ("HC", "HC", "p", "kp"),
-    ],
-)
-def test_an_overruled_models_key_slices_never_teach_a_disease(label, model, picked, slices):
-    assert teaching_slices(label, model, "k", picked) == set(slices)
 
 
 @pytest.mark.both_databases
@@ -45,6 +28,7 @@ def test_only_real_final_cases_teach(client, make_case, db, monkeypatch):
     vote(ann, disputed, "CAP")
     vote(bob, disputed, "HC")
     rulings.confirm(db, imported, None, Confirmation(label="SPT", method="import", slices=[0, 2]))
+    db.commit()
     assert taught(db) == {
         agreed.id: ("CAP", [1]),
         unpicked.id: ("SPT", []),

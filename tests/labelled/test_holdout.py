@@ -22,6 +22,7 @@ def final(db, make_case):
     def make(label, model=None, **case):
         made = make_case(model or label, **{"slices": 1} | case)
         rulings.confirm(db, made, None, Confirmation(label=label, method="pcr"))
+        db.commit()
         return made.id
 
     return make

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from drapnet.reading_room import votes
 from drapnet.reading_room.ballots import Ballot
 from drapnet.store.tables.cases import Case
-from drapnet.store.tables.reading_room import Verdict, Vote
+from drapnet.store.tables.reading_room import StoredFinalLabel, Vote
 from tests.readers import agree, listed, put, vote
 
 
@@ -46,7 +46,7 @@ def test_a_changed_vote_keeps_its_place_and_history_and_reopens_the_case(ann, su
     agree(client, case, "other")
     body = vote(ann, case, "HC")
     assert body["consensus"] == {"state": "needs_senior", "label": None}
-    assert db.get(Verdict, case.id) is None
+    assert db.get(StoredFinalLabel, case.id) is None
     reading = body["reading"]
     assert [(one["reader"], one["label"]) for one in reading["votes"]] == [("ann", "HC"), ("bob", "other")]
     assert [(one["label"], one["saw_others"]) for one in reading["history"]] == [("other", False)]
@@ -191,6 +191,7 @@ def at_once(site, case, ballots):
             loaded = db.get(Case, case.id)
             start.wait()
             votes.cast(db, loaded, ballot[0], Ballot(label=ballot[1]), site.settings)
+            db.commit()
 
     with ThreadPoolExecutor(len(ballots)) as pool:
         list(pool.map(cast, ballots))
@@ -203,7 +204,7 @@ def test_votes_at_the_same_instant_give_the_right_consensus(site, db, make_user,
         case = make_case(slices=1)
         at_once(site, case, [(reader, "SPT") for reader in readers[:count]])
         assert sorted(db.scalars(select(Vote.place).filter_by(case_id=case.id))) == [1, 2, 3, 4][:count]
-        assert (db.get(Case, case.id).state, db.get(Verdict, case.id).label) == ("final", "SPT")
+        assert (db.get(Case, case.id).state, db.get(StoredFinalLabel, case.id).label) == ("final", "SPT")
 
     case = make_case(slices=1)
     at_once(site, case, [(readers[0], label) for label in ("CAP", "CAP", "SPT", "HC")])

@@ -2,7 +2,6 @@
 
 import hashlib
 import tempfile
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -22,6 +21,7 @@ from drapnet.labelled.label_counts import shortage, teaching_patients
 from drapnet.model.bundle import Bundle
 from drapnet.model.device import choose_device
 from drapnet.model.manifest import Seen, fingerprint
+from drapnet.reading_room.teaching import each_image_once
 from drapnet.registry import bundles, versions
 from drapnet.registry.comparison import Comparison
 from drapnet.store.tables.base import now
@@ -83,13 +83,8 @@ def _survey(job: RetrainingJob) -> tuple[list[Placed], str]:
 
 
 def _teaching_slices(placed: Sequence[Placed]) -> list[Taught]:
-    """Each image once. One that readers labelled in two ways is as good as disputed."""
-    copies = defaultdict(list)
-    for case in placed:
-        if case.side == "training":
-            for one in case.final.slices:
-                copies[one.hash].append(Taught(one, case))
-    taught = [same[0] for same in copies.values() if len({one.case.final.label for one in same}) == 1]
+    slices = (Taught(one, case) for case in placed if case.side == "training" for one in case.final.slices)
+    taught = each_image_once(slices, lambda one: one.slice.hash, lambda one: one.case.final.label)
     if len({one.case.patient for one in taught}) < 2:
         raise Refused(
             "Too few training patients are left: the same images carry different labels. Correct them."

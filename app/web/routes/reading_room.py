@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel
+from sqlalchemy.orm import Session
 
 from app.web.deps import (
     AdminDep,
@@ -17,18 +18,28 @@ from app.web.deps import (
     StaffDep,
     UserDep,
 )
+from drapnet import audit
 from drapnet.cases import retention
-from drapnet.reading_room import feedback, rulings, votes, worklist
-from drapnet.reading_room.ballots import Ballot, Confirmation, Remarks, Settlement
+from drapnet.reading_room import feedback, revisions, rulings, votes, worklist
+from drapnet.reading_room.ballots import Amendment, Ballot, Confirmation, Remarks, Revision, Settlement
 from drapnet.reading_room.presentation import present
 from drapnet.reading_room.views import CaseView
 from drapnet.reading_room.worklist import Listing, Search, Worklist
+from drapnet.settings import Settings
+from drapnet.store.tables.accounts import User
+from drapnet.store.tables.cases import Case
 
 router = APIRouter(prefix="/cases", tags=["reading room"])
 
 
 class NextCase(BaseModel):
     id: str | None
+
+
+def _commit_and_show(db: Session, user: User, case: Case, settings: Settings) -> CaseView:
+    audit.record_view(db, user, case.id)
+    db.commit()
+    return present(db, user, case, settings)
 
 
 @router.get("")
@@ -55,12 +66,13 @@ def next_unread_case(
 
 @router.get("/{case_id}")
 def read_case(user: UserDep, case: CaseDep, db: SessionDep, settings: SettingsDep) -> CaseView:
-    return present(db, user, case, settings)
+    return _commit_and_show(db, user, case, settings)
 
 
 @router.delete("/{case_id}", status_code=204)
-def delete_case(admin: AdminDep, case: CaseDep, db: SessionDep) -> None:
-    """Delete a case for good, with its files, results, votes and feedback."""
+def delete_case(admin: AdminDep, case: CaseDep, db: SessionDep, revision: Revision = None) -> None:
+    """Delete a case for good, with its files, results, votes and feedback. A PACS keeps its copy."""
+    revisions.locked_at(db, case.id, admin, revision)
     retention.delete_case(db, case.id, admin)
 
 
@@ -69,7 +81,7 @@ def cast_vote(
     reader: ReaderDep, case: CaseDep, ballot: Ballot, db: SessionDep, settings: SettingsDep
 ) -> CaseView:
     votes.cast(db, case, reader, ballot, settings)
-    return present(db, reader, case, settings)
+    return _commit_and_show(db, reader, case, settings)
 
 
 @router.put("/{case_id}/feedback")
@@ -78,7 +90,16 @@ def give_feedback(
 ) -> CaseView:
     """Replaces the caller's earlier feedback on this case."""
     feedback.give(db, case, user, form, settings)
-    return present(db, user, case, settings)
+    return _commit_and_show(db, user, case, settings)
+
+
+@router.patch("/{case_id}/feedback")
+def amend_feedback(
+    user: CommenterDep, case: CaseDep, form: Amendment, db: SessionDep, settings: SettingsDep
+) -> CaseView:
+    """Changes only the named parts of the caller's feedback."""
+    feedback.amend(db, case, user, form, settings)
+    return _commit_and_show(db, user, case, settings)
 
 
 @router.put("/{case_id}/settlement")
@@ -86,7 +107,7 @@ def settle_dispute(
     senior: SeniorDep, case: CaseDep, form: Settlement, db: SessionDep, settings: SettingsDep
 ) -> CaseView:
     rulings.settle(db, case, senior, form)
-    return present(db, senior, case, settings)
+    return _commit_and_show(db, senior, case, settings)
 
 
 @router.put("/{case_id}/confirmation")
@@ -95,12 +116,12 @@ def confirm_diagnosis(
 ) -> CaseView:
     """A diagnosis from PCR, culture or histology. It outranks the votes."""
     rulings.confirm(db, case, senior, form)
-    return present(db, senior, case, settings)
+    return _commit_and_show(db, senior, case, settings)
 
 
 @router.delete("/{case_id}/confirmation")
 def withdraw_confirmation(
-    senior: ConfirmerDep, case: CaseDep, db: SessionDep, settings: SettingsDep
+    senior: ConfirmerDep, case: CaseDep, db: SessionDep, settings: SettingsDep, revision: Revision = None
 ) -> CaseView:
-    rulings.withdraw_confirmation(db, case, senior)
-    return present(db, senior, case, settings)
+    rulings.withdraw_confirmation(db, case, senior, revision)
+    return _commit_and_show(db, senior, case, settings)

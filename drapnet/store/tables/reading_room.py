@@ -82,6 +82,7 @@ class Feedback(Base):
     outlines: Mapped[list[Any]] = mapped_column(
         doc="{slice: id, points: [[x, y], ...]} in that slice's pixels."
     )
+    patterns: Mapped[list[Any]] = mapped_column(server_default="[]", doc="Of tuberculosis, as ticked.")
     at: Mapped[datetime] = mapped_column(default=now)
 
 

@@ -37,6 +37,7 @@ def labelled(db, blobs, make_case, monkeypatch):
     for seed, label in enumerate(["HC", "COVID-19"] * 4):
         case = make_case(label, pixels=[draw(label, seed, 256).pixels], patient_id=str(seed))
         rulings.confirm(db, case, None, Confirmation(label=label, method="pcr"))
+        db.commit()
 
 
 def test_with_too_few_labels_it_says_how_many_more(client):

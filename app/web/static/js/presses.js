@@ -42,7 +42,10 @@ addEventListener(
   "click",
   (event) => {
     const button = event.target.closest("button");
-    if (!button || !(leaving || (event.detail > 1 && !button.closest("[data-repeats]")))) return;
+    if (!button) return;
+    const repeated = event.detail > 1 && !button.closest("[data-repeats]");
+    // Leaving may be waiting for the answer to a dialog.
+    if (!repeated && (!leaving || button.closest("dialog"))) return;
     event.preventDefault();
     event.stopImmediatePropagation();
   },

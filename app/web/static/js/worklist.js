@@ -136,7 +136,7 @@ for (const [id, step] of [
     show({ offset: Math.max(0, query.offset + step) }).then(() => scrollTo(0, 0)),
   );
 }
-$("next-unread")?.addEventListener("click", () => attempt(openNextUnread));
+$("next-unread")?.addEventListener("click", () => attempt(() => openNextUnread()));
 bindKeys([
   { keys: { ArrowUp: () => move(-1), ArrowDown: () => move(1) }, repeats: true },
   { keys: { "/": () => $("search").focus(), n: () => $("next-unread")?.click() } },

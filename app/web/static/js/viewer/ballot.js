@@ -1,9 +1,9 @@
 // Voting, and the slices that a vote for a disease names.
 
-import { attempt } from "../actions.js";
+import { ask, attempt } from "../actions.js";
 import { sliceNumbers, voteName } from "../case-words.js";
 import { $, button, el, fill, onChoice, press } from "../dom.js";
-import { DISEASES, labelName, LABELS } from "../words.js";
+import { LABELS } from "../words.js";
 
 export const VOTE_KEYS = {
   ...Object.fromEntries([...LABELS, "other"].map((label, at) => [at + 1, label])),
@@ -11,6 +11,17 @@ export const VOTE_KEYS = {
 };
 
 const CHOICES = Object.entries(VOTE_KEYS).sort(([a], [b]) => (Number(a) || 9) - (Number(b) || 9));
+
+function askToUndo({ consensus }, label) {
+  const final = consensus.label ? `the final label ${voteName(consensus.label)}` : "a final label";
+  const change = label === "pass" ? "A pass withdraws your vote" : `You are changing your vote to ${voteName(label)}`;
+  return ask({
+    title: "Undo the final label?",
+    text: `This case has ${final}. ${change}, and that undoes it.`,
+    confirm: label === "pass" ? "Pass anyway" : "Change my vote",
+    danger: true,
+  });
+}
 
 export class Ballot {
   #case;
@@ -22,7 +33,7 @@ export class Ballot {
     const choice = ([key, label]) =>
       el(
         "button",
-        { type: "button", value: label, title: labelName(label), "data-label": label },
+        { type: "button", value: label, "data-label": label },
         el("kbd", {}, key),
         voteName(label),
       );
@@ -33,27 +44,39 @@ export class Ballot {
     $("ballot").hidden = false;
   }
 
-  /** What a vote or a ruling for `label` names. Left out, the server takes the model's key slices if it agrees. */
-  slicesFor(label) {
-    if (!DISEASES.includes(label)) return undefined;
-    if (this.#case.record.slices.length === 1) return [0];
+  /** What a vote or a ruling sends as its slices. The server decides which of them teach. */
+  get pickedSlices() {
     return this.#feedback.picks.length ? this.#feedback.picks : undefined;
   }
 
-  vote(label, slices = this.slicesFor(label)) {
-    if (this.#case.record.reading.can_vote) attempt(() => this.#case.send("PUT", "/vote", { label, slices }));
+  vote(label) {
+    if (!this.#case.record.reading.can_vote) return;
+    attempt(() => this.#case.inTurn((send) => this.#cast(send, label, this.pickedSlices)));
   }
 
-  async togglePick() {
+  togglePick() {
     if ($("picks").hidden) return;
-    const [{ index }, { picks }] = [this.#viewer, this.#feedback];
-    const toggled = picks.includes(index)
-      ? picks.filter((pick) => pick !== index)
-      : [...picks, index].sort((a, b) => a - b);
-    await this.#feedback.change({ key_slices: toggled });
-    await this.#case.settled();
-    const label = this.#case.record.reading.my_vote?.label;
-    if (DISEASES.includes(label)) this.vote(label, this.#feedback.picks);
+    const { index } = this.#viewer;
+    this.#feedback.amend({ [this.#feedback.picks.includes(index) ? "unpick" : "pick"]: [index] });
+    const nameInVote = (send) => {
+      const mine = this.#case.record.reading.my_vote;
+      return mine?.takes_slices && this.#cast(send, mine.label, this.#feedback.picks);
+    };
+    attempt(() => this.#case.inTurn(nameInVote));
+  }
+
+  /** Other readers' votes may come at any time. Only a new result, or a vote from another tab, stops this one. */
+  async #cast(send, label, slices, tries = 3) {
+    const shown = this.#case.record;
+    if (shown.reading.undoing_votes.includes(label) && !(await askToUndo(shown, label))) return;
+    try {
+      await send("PUT", "/vote", { label, slices, revision: shown.reading.revision });
+    } catch (error) {
+      const { result_id, reading } = this.#case.record;
+      const same = result_id === shown.result_id && reading.my_vote?.label === shown.reading.my_vote?.label;
+      if (error.status !== 409 || !same || tries === 1) throw error;
+      await this.#cast(send, label, slices, tries - 1);
+    }
   }
 
   #listPicks() {
@@ -82,19 +105,19 @@ export class Ballot {
     const mine = reading.my_vote;
     press($("vote"), mine?.label);
     $("vote").hidden = $("next-unread").hidden = !reading.can_vote;
-    const unplaced = DISEASES.includes(mine?.label) && !mine.slices?.length;
+    const unplaced = mine?.takes_slices && !mine.slices.length;
     $("vote-note").className = unplaced || reading.updated ? "banner warn" : "fine";
     $("vote-note").textContent = (() => {
       if (!reading.can_vote)
         return "An admin sees every vote, and so casts none. To vote, sign in as a junior or a senior.";
       if (reading.updated)
         return "This case has a new result since you voted. Look again, then repeat or change your vote.";
-      if (unplaced) return `You voted ${mine.label}. Now pick the slices that show it.`;
+      if (unplaced) return `You voted ${voteName(mine.label)}. Now pick the slices that show it.`;
       if (mine?.label === "pass") return "You passed. You can still vote.";
       if (mine)
         return `You voted ${voteName(mine.label)}${mine.slices?.length ? `, on ${sliceNumbers(mine.slices)}` : ""}.`;
       return slices.length > 1
-        ? "A vote for a disease names the slices you pick, or else the model's key slices if you agree with it."
+        ? "Pick the slices that show the disease. If you agree with the model, its key slices will do."
         : "";
     })();
   }

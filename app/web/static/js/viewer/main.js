@@ -4,7 +4,7 @@ import { attempt, load } from "../actions.js";
 import { api } from "../api.js";
 import { $, el, fill } from "../dom.js";
 import { finding } from "../finding.js";
-import { openNextUnread } from "../next-unread.js";
+import { openNextUnread, openWorklist } from "../next-unread.js";
 import { readers } from "../readers.js";
 import { Ballot } from "./ballot.js";
 import { showCaseActions } from "./case-actions.js";
@@ -35,9 +35,7 @@ load(async () => {
     attempt(() => showCaseActions(openCase));
   });
 
-  // A vote that fails on its way keeps the reader on its case.
-  const onceSaved = (go) => () => attempt(async () => (await openCase.settled()) && go());
-  const next = onceSaved(() => openCase.record.reading.can_vote && openNextUnread(openCase.record.id));
+  const next = () => openCase.record.reading.can_vote && attempt(() => openNextUnread(openCase));
   $("next-unread").addEventListener("click", next);
-  bindShortcuts({ viewer, ballot, next, leave: onceSaved(() => location.assign("/")) });
+  bindShortcuts({ viewer, ballot, next, leave: () => openWorklist(openCase) });
 });

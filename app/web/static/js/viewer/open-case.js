@@ -18,16 +18,19 @@ export class OpenCase {
     listener(this.record);
   }
 
-  /** Calls go one after another, so the last key pressed is the one that stands. Each answers with the case. */
-  send(method, part, body) {
+  /** Steps run one after another, so the last key pressed is the one that stands. Each gets its own `send`. */
+  inTurn(step) {
     this.#pending++;
-    const sent = this.#queue
-      .then(() => api(method, `/cases/${this.record.id}${part}`, body))
-      .finally(() => this.#pending--)
-      .then((record) => this.#replace(record));
-    this.#queue = sent.catch((error) => error);
-    return sent;
+    const done = this.#queue.then(() => step(this.#call)).finally(() => this.#pending--);
+    this.#queue = done.then(
+      () => null,
+      (error) => error,
+    );
+    return done;
   }
+
+  /** One call that answers with the case. */
+  send = (method, part, body) => this.inTurn((send) => send(method, part, body));
 
   reload = () => this.send("GET", "");
 
@@ -38,9 +41,20 @@ export class OpenCase {
     return !failure;
   }
 
+  /** After a conflict, the page shows the case as it is now. */
+  #call = async (method, part, body) => {
+    const address = `/cases/${this.record.id}`;
+    try {
+      this.#replace(await api(method, address + part, body));
+    } catch (error) {
+      if (error.status === 409) this.#replace(await api("GET", address));
+      throw error;
+    }
+  };
+
   #replace(record) {
     // Slices that came later renumber the others.
-    if (record.slices.length !== this.record.slices.length) return location.reload();
+    if (record.slices.length !== this.record.slices.length) return this.settled().then(() => location.reload());
     this.record = record;
     for (const listener of this.#listeners) listener(record);
   }

@@ -52,14 +52,14 @@ export class Outlines {
       cancel();
       const stride = Math.ceil(points.length / MOST_POINTS);
       const outline = { slice: index, points: points.filter((_, at) => at % stride === 0) };
-      if (points.length >= 3) this.#feedback.change({ outlines: [...this.#feedback.outlines, outline] });
+      if (points.length >= 3) this.#feedback.amend({ draw: [outline] });
     };
     return { move, end, cancel };
   }
 
   removeLast() {
-    const last = this.#feedback.outlines.findLastIndex(({ slice }) => slice === this.#viewer.index);
-    if (last >= 0) this.#feedback.change({ outlines: this.#feedback.outlines.toSpliced(last, 1) });
+    const last = this.#feedback.outlines.findLast(({ slice }) => slice === this.#viewer.index);
+    if (last) this.#feedback.amend({ erase: [last] });
   }
 
   #list() {
