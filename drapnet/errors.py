@@ -42,3 +42,7 @@ class Unavailable(Refused):
 
 class Throttled(Unavailable):
     status = 429
+
+
+class StorageAway(ConnectionError):
+    """The file storage can't be reached. The message is for an operator, and names no patient."""

@@ -16,6 +16,8 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from types import TracebackType
 
+from drapnet.errors import StorageAway, Unavailable
+
 OURS = ("app", "worker", "training", "drapnet")
 QUOTED_LIBRARIES = ("uvicorn.error", "alembic", "kombu", "celery.worker.consumer", "celery.apps")
 WITHHELD = "A library's message was withheld, as it may quote patient details"
@@ -88,7 +90,13 @@ def _without_text(value: object) -> object:
 
 
 def _name(error: BaseException) -> str:
-    """An error's type, with the system's or the database's own code for it."""
+    """An error's type, with the system's or the database's own code for it.
+
+    Our own words about an outage name no patient, so they are given whole.
+    """
+    if isinstance(error, Unavailable | StorageAway):
+        return str(error)
+    error = getattr(error, "orig", None) or error
     name = f"{type(error).__module__}.{type(error).__qualname__}".removeprefix("builtins.")
     if isinstance(error, OSError) and isinstance(error.errno, int):
         return f"{name} ({os.strerror(error.errno)})"

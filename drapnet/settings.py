@@ -35,6 +35,18 @@ class Settings(BaseSettings):
 
     lease_seconds: PositiveFloat = Field(default=15, description="How long a silent worker keeps its job.")
     sweep_seconds: PositiveFloat = Field(default=1, description="How often a worker looks for lost jobs.")
+    retry_seconds: float = Field(
+        default=1,
+        ge=0,
+        le=3600,
+        description="A failed job's first pause before another try. It doubles.",
+    )
+    leftover_seconds: PositiveFloat = Field(
+        default=3600, description="The age at which a stored file that no row names is deleted."
+    )
+    silence_seconds: PositiveFloat = Field(
+        default=30, description="How long an HTTP client may be silent in mid-request before it is dropped."
+    )
     stall_seconds: PositiveFloat = Field(
         default=900, description="A job with no progress for this long is hung."
     )
@@ -95,3 +107,8 @@ class Settings(BaseSettings):
     def run_dir(self) -> Path:
         """Pipes and locks. Nothing in it needs a backup."""
         return self.data_dir / "run"
+
+    @property
+    def scratch_dir(self) -> Path:
+        """Temporary files, such as what an archive unpacks to."""
+        return self.data_dir / "scratch"

@@ -37,7 +37,7 @@ def token_for(site, role, name=None, password=None):
 
 def run_due(site):
     """Do all due jobs in this thread. No heartbeat runs here, so the leases are made long."""
-    site.settings.lease_seconds = 3600
+    site.settings.lease_seconds, site.settings.retry_seconds = 3600, 0
     with site.session() as db:
         register_shipped(db, site.blobs)
         while due := job_queue.due_queues(db):

@@ -13,10 +13,10 @@ from drapnet.jobs import job_queue
 from drapnet.jobs.leases import LeaseLost
 from drapnet.registry.versions import register_shipped
 from drapnet.settings import Settings
+from drapnet.store.outages import DATABASE_AWAY
 from drapnet.store.site import Site, open_site
 from worker.runtime.celery_worker import consume
 from worker.runtime.queue_threads import QueueThreads
-from worker.runtime.runner import DATABASE_AWAY
 from worker.runtime.sweep import Sweep
 
 HAND_BACK_SECONDS = 8

@@ -2,13 +2,10 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-
-from sqlalchemy.exc import OperationalError
+from collections.abc import Sequence
 
 from drapnet.jobs import job_queue
-from drapnet.jobs.leases import Lease, LeaseLost
+from drapnet.jobs.leases import Lease, keep_renewed
 from drapnet.registry.versions import register_shipped
 from drapnet.store.site import Site, open_site
 from worker.runtime import runner
@@ -27,27 +24,18 @@ def ready_site() -> Site:
 def let_workers_work(site: Site, *queues: str) -> None:
     """Wait a moment. Where no worker serves a queue, do its next jobs in this process."""
     with site.session() as db:
-        job_queue.requeue_lost(db)
+        job_queue.requeue_lost_and_commit(db)
         unserved = set(queues) - job_queue.served_queues(db)
     for queue in unserved:
         if claimed := runner.claim(site, queue):
-            with _renewed(claimed, site.settings.lease_seconds / 4):
-                return runner.run(claimed)
+            return _run_here(site, claimed)
     time.sleep(POLL_SECONDS)
 
 
-@contextmanager
-def _renewed(leases: Sequence[Lease], seconds: float) -> Iterator[None]:
+def _run_here(site: Site, claimed: Sequence[Lease]) -> None:
     finished = threading.Event()
-
-    def renew() -> None:
-        while not finished.wait(seconds):
-            for lease in leases:
-                with suppress(LeaseLost, OperationalError):
-                    lease.renew()
-
-    threading.Thread(target=renew, daemon=True).start()
+    keep_renewed(site, lambda: claimed, finished)
     try:
-        yield
+        runner.run(claimed)
     finally:
         finished.set()

@@ -48,7 +48,7 @@ def run(host: str, port: int) -> None:
 
 def _report(site: Site, name: str, doing: list[str]) -> None:
     with suppress(SQLAlchemyError), site.session() as db:
-        job_queue.report_alive(db, name, doing, 3 * BEAT_SECONDS)
+        job_queue.report_alive_and_commit(db, name, doing, 3 * BEAT_SECONDS)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from app.web.pages.rendering import mount_static
 from app.web.routes import (
     accounts,
     docs,
+    failed_uploads,
     health,
     images,
     integration,
@@ -35,6 +36,7 @@ THREADS = 256
 # A fixed path such as /cases/next must come before /cases/{case_id}.
 ROUTERS = [
     uploads.router,
+    failed_uploads.router,
     reading_room.router,
     oversight.router,
     models.router,

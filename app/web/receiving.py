@@ -35,7 +35,7 @@ class Form:
         kind, options = parse_options_header(content_type)
         if kind != b"multipart/form-data" or not options.get(b"boundary"):
             raise Refused(f"The request is not a form with files. {HOW}")
-        self._parcel = writer
+        self._writer = writer
         self._hash = hashlib.sha256() if fingerprinted else None
         self._fields: dict[str, bytearray] = {}
         self._field: bytearray | None = None
@@ -70,7 +70,7 @@ class Form:
         except ValidationError:
             raise Refused("`one_case` must be true or false.") from None
         if self._hash:
-            self._hash.update(repr((one_case, [file["size"] for file in self._parcel.files])).encode())
+            self._hash.update(repr((one_case, [file["size"] for file in self._writer.files])).encode())
         return Upload(
             owner_id=owner.id,
             one_case=one_case,
@@ -93,7 +93,7 @@ class Form:
             self._field = self._fields[name] = bytearray()
         elif name == "files" or file_name:
             self._field = None
-            self._parcel.begin_file(file_name or f"file-{len(self._parcel.files) + 1}")
+            self._writer.begin_file(file_name or f"file-{len(self._writer.files) + 1}")
         else:
             # Ignoring a misspelt `one_case` would split a patient's scan into cases without a word.
             raise Refused("The form has an unknown field. It may have `files`, `one_case` and `reference`.")
@@ -101,7 +101,7 @@ class Form:
     def _take(self, data: bytes, start: int, end: int) -> None:
         piece = memoryview(data)[start:end]
         if self._field is None:
-            self._parcel.write(piece)
+            self._writer.write(piece)
             if self._hash:
                 self._hash.update(piece)
         elif len(self._field) + len(piece) > LONGEST_FIELD:
@@ -124,7 +124,7 @@ async def receive_upload(request: Request, db: Session, owner: User, key: str | 
 
     def submit(chunks: list[bytes]) -> Upload:
         form.feed(chunks)
-        return intake.submit(db, writer, form.upload(owner, key))
+        return intake.submit_and_commit(db, writer, form.upload(owner, key))
 
     def store(chunks: list[bytes]) -> None:
         intake.check_disk(site)

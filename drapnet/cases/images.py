@@ -6,7 +6,7 @@ The caller checks who asks.
 import math
 from base64 import b64encode
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,7 @@ from drapnet.store.tables.cases import Case, Slice
 from drapnet.store.tables.results import Result, SliceResult
 
 Method = Literal["gradcam", "gradcam++", "layercam"]
+LibraryMethod = Literal["gradcam++", "layercam"]
 EXPLAIN = "explain"
 
 _SLICE = select(Slice).where(Slice.case_id == bindparam("case"), Slice.index == bindparam("index"))
@@ -49,6 +50,13 @@ _MASKS = (
     .where(Slice.case_id == bindparam("case"))
     .order_by(Slice.index)
 )
+
+
+class ExplainPayload(TypedDict):
+    result: str
+    slice: str
+    method: LibraryMethod
+    blob: str
 
 
 @dataclass(frozen=True)
@@ -149,13 +157,13 @@ def _opacity_grid(grid: NDArray[np.uint8], crop: list[int]) -> OpacityGrid | Non
     return OpacityGrid(crop=tuple(crop), size=len(grid), runs=runs.tolist())
 
 
-def _library_grids(db: Session, case: Case, stored: Slice, method: Method) -> bytes | Pending:
+def _library_grids(db: Session, case: Case, stored: Slice, method: LibraryMethod) -> bytes | Pending:
     key = f"{case_prefix(case.id)}/{method.replace('+', 'p')}-{case.result_id}-{stored.id}"
     try:
         return site_of(db).blobs.read(key)
     except FileNotFoundError:
-        payload = {"result": case.result_id, "slice": stored.id, "method": method, "blob": key}
-        return Pending(job_queue.ensure(db, EXPLAIN, job_queue.HEATMAPS, payload, key).id)
+        payload = ExplainPayload(result=case.result_id, slice=stored.id, method=method, blob=key)
+        return Pending(job_queue.ensure_and_commit(db, EXPLAIN, job_queue.HEATMAPS, payload, key).id)
 
 
 def _heat(

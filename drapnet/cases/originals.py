@@ -1,14 +1,30 @@
-"""Remove the files that a deleted case was read from."""
+"""Remove the files that senders sent, once they are read or their case is deleted."""
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from drapnet.store.site import after_commit, site_of
+from drapnet.store.tables.base import table_of
 from drapnet.store.tables.cases import Case, Slice
 from drapnet.store.tables.uploads import Upload, UploadFile
 
 INCOMING = "incoming"
 """Where a request's files lie until they have been read."""
+RECEIVED = "uploads"
+"""Where the instances of a DICOM series lie, in a folder for each upload."""
+
+_FORGET = (
+    table_of(UploadFile)
+    .delete()
+    .where(UploadFile.upload_id == bindparam("upload"))
+    .returning(UploadFile.blob)
+)
+
+
+def forget_files(db: Session, upload_id: str) -> None:
+    """Remove an upload's originals when the caller's transaction commits."""
+    for blob in set(db.connection().scalars(_FORGET, {"upload": upload_id})):
+        after_commit(db, site_of(db).blobs.delete, blob)
 
 
 def forget_files_of(db: Session, case_id: str) -> None:
@@ -25,14 +41,18 @@ def forget_files_of(db: Session, case_id: str) -> None:
             UploadFile.name.in_(select(Slice.file).where(Slice.case_id == case_id)),
             UploadFile.name.not_in(others),
         )
-        for blob in db.connection().scalars(own.returning(UploadFile.blob)).all():
-            after_commit(db, site_of(db).blobs.delete, blob)
+        site_of(db).blobs.delete_all(set(db.connection().scalars(own.returning(UploadFile.blob))))
 
 
 def forget_if_empty(db: Session, upload_id: str) -> None:
-    """Remove an upload that has no case, with its file names and originals, in the caller's transaction."""
+    """Remove an upload that has no case, with its file names and originals, in the caller's transaction.
+
+    The files go before the commit, so that storage which refuses stops the deletion.
+    """
     upload = db.get(Upload, upload_id, with_for_update=True)
     if upload and not db.scalar(select(Case.id).where(Case.upload_id == upload_id).limit(1)):
+        blobs = set(db.connection().scalars(_FORGET, {"upload": upload_id}))
         db.delete(upload)
-        after_commit(db, site_of(db).blobs.delete, f"{INCOMING}/{upload_id}")
-        after_commit(db, site_of(db).blobs.delete_tree, f"uploads/{upload_id}")
+        db.flush()
+        site_of(db).blobs.delete_all(blobs)
+        site_of(db).blobs.delete_tree(f"{RECEIVED}/{upload_id}")

@@ -1,5 +1,7 @@
 """Run a stored case again with the serving model."""
 
+from typing import TypedDict
+
 from sqlalchemy.orm import Session
 
 from drapnet.jobs import job_queue
@@ -9,6 +11,12 @@ from drapnet.store.tables.jobs import Job
 RERUN = "rerun"
 
 
-def request(db: Session, case: Case) -> Job:
-    """The earlier results stay as they are. Commits."""
-    return job_queue.ensure(db, RERUN, job_queue.SCANS, {"case": case.id}, key=f"rerun {case.id}")
+class RerunPayload(TypedDict):
+    case: str
+
+
+def request_and_commit(db: Session, case: Case) -> Job:
+    """The earlier results stay as they are."""
+    return job_queue.ensure_and_commit(
+        db, RERUN, job_queue.SCANS, RerunPayload(case=case.id), key=f"rerun {case.id}"
+    )

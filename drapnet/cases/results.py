@@ -9,6 +9,7 @@ from sqlalchemy import delete, update
 from sqlalchemy.orm import Session
 
 from drapnet.cases.changes import note_change
+from drapnet.cases.locking import lock_case
 from drapnet.cases.pixels import SavedSlices
 from drapnet.cases.scans import describe, slices_of
 from drapnet.diagnosis.finding import CaseFinding
@@ -40,7 +41,7 @@ def add_case(db: Session, upload: Upload, scan: Scan, saved: SavedSlices, findin
 def renew_case(db: Session, upload: Upload, scan: Scan, saved: SavedSlices, finding: CaseFinding) -> None:
     """Take a later reading of a case. Known slices keep their ids; the same slices add no result."""
     blobs = site_of(db).blobs
-    db.get_one(Case, saved.case_id, with_for_update=True)
+    lock_case(db, saved.case_id)
     described = _description(upload, scan, saved)
     described["search_text"] = search_text(described)
     db.execute(update(Case).where(Case.id == saved.case_id).values(described))

@@ -20,7 +20,7 @@ ROUND_SECONDS = 20
 ROUND_SIZE = 5000
 
 
-def delete_case(db: Session, case_id: str, admin: User | None = None) -> None:
+def delete_case_and_commit(db: Session, case_id: str, admin: User | None = None) -> None:
     """Its slices, results, votes and feedback go too. With no admin, the reason is its age."""
     originals.forget_files_of(db, case_id)
     upload_id = db.scalar(delete(Case).where(Case.id == case_id).returning(Case.upload_id))
@@ -47,7 +47,7 @@ def expire(site: Site) -> None:
         ~exists().where(Case.upload_id == Upload.id),
     )
     with site.session() as db:
-        for old, remove in ((old_cases, delete_case), (old_uploads, originals.forget_if_empty)):
+        for old, remove in ((old_cases, delete_case_and_commit), (old_uploads, originals.forget_if_empty)):
             for one in db.scalars(old.limit(ROUND_SIZE)).all():
                 if time.monotonic() > deadline:
                     return

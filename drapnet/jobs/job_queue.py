@@ -1,7 +1,7 @@
 """Queue background work by name, and look after it. `leases` is the worker's side."""
 
+from collections.abc import Mapping
 from datetime import timedelta
-from typing import Any
 
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.exc import IntegrityError
@@ -29,22 +29,27 @@ _WAITING = select(Job.queue, func.count()).where(Job.state == "queued").group_by
 
 
 def enqueue(
-    db: Session, task: str, queue: str, payload: dict[str, Any], key: str | None = None, delay: float = 0
+    db: Session,
+    task: str,
+    queue: str,
+    payload: Mapping[str, object],
+    key: str | None = None,
+    delay: float = 0,
 ) -> Job:
-    """Add a job to the caller's transaction. The workers are rung when that commits.
+    """Add a job to the caller's transaction. The workers are woken when that commits.
 
     While a job with the same `key` is queued or running, the commit raises IntegrityError.
     """
     due = now() + timedelta(seconds=delay)
-    job = Job(id=new_id(), task=task, queue=queue, payload=payload, key=key, run_after=due)
+    job = Job(id=new_id(), task=task, queue=queue, payload=dict(payload), key=key, run_after=due)
     db.add(job)
     if not delay:
         after_commit(db, broker_of(site_of(db)).wake, queue)
     return job
 
 
-def ensure(db: Session, task: str, queue: str, payload: dict[str, Any], key: str) -> Job:
-    """The active job with this key, queued now if there is none. Commits."""
+def ensure_and_commit(db: Session, task: str, queue: str, payload: Mapping[str, object], key: str) -> Job:
+    """The active job with this key, queued now if there is none."""
     while (job := active(db, key)) is None:
         try:
             job = enqueue(db, task, queue, payload, key)
@@ -88,16 +93,16 @@ def served_queues(db: Session, worker_prefix: str = "") -> set[str]:
     return {queue for worker_id, queue in db.execute(alive) if worker_id.startswith(worker_prefix)}
 
 
-def report_alive(db: Session, worker_id: str, queues: list[str], seconds: float) -> None:
-    """A worker's heartbeat, good for `seconds`. Commits."""
+def report_alive_and_commit(db: Session, worker_id: str, queues: list[str], seconds: float) -> None:
+    """A worker's heartbeat, good for `seconds`."""
     until = now() + timedelta(seconds=seconds)
     db.execute(delete(Worker).where(Worker.id == worker_id))
     insert_rows(db, Worker, [{"id": worker_id, "queue": queue, "alive_until": until} for queue in queues])
     db.commit()
 
 
-def requeue_lost(db: Session) -> None:
-    """Queue again every job whose worker has gone silent. Commits."""
+def requeue_lost_and_commit(db: Session) -> None:
+    """Queue again every job whose worker has gone silent."""
     lost = (Job.state == "running") & (Job.lease_until < now())
     if db.scalar(select(Job.id).where(lost).limit(1)):
         db.execute(update(Job).where(lost).values(state="queued", lease=None, setbacks=Job.setbacks + 1))

@@ -2,11 +2,11 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from sqlalchemy import bindparam, select, update
 from sqlalchemy.exc import OperationalError
@@ -14,15 +14,19 @@ from sqlalchemy.orm import Session
 
 from drapnet.jobs.broker import broker_of
 from drapnet.jobs.notifications import announce
+from drapnet.jobs.periodic import every
 from drapnet.store.site import Site, after_commit
 from drapnet.store.tables.base import new_id, now, table_of
 from drapnet.store.tables.jobs import Job
 
 PROGRESS_SECONDS = 0.5
+RENEWALS_PER_LEASE = 7
+
+Payload = TypeVar("Payload")
 
 # Statements on every upload's path are built once: building one costs more than running it.
 _jobs = table_of(Job)
-_LEASED = _jobs.c["id", "task", "queue", "payload", "setbacks", "failures", "progress"]
+_LEASED = _jobs.c["id", "task", "queue", "payload", "setbacks", "failures", "outages", "progress"]
 _DUE = (
     select(Job.id)
     .where(Job.state == "queued", Job.queue == bindparam("from_queue"), Job.run_after <= bindparam("now"))
@@ -50,15 +54,16 @@ class Stopping(Exception):
 
 
 @dataclass(eq=False)
-class Lease:
+class Lease(Generic[Payload]):
     site: Site
     token: str
     id: str
     task: str
     queue: str
-    payload: dict[str, Any]
+    payload: Payload
     setbacks: int
     failures: int
+    outages: int
     last_progress: dict[str, Any]
     stopping: threading.Event = field(default_factory=threading.Event)
     progressed_at: float = field(default_factory=time.monotonic)
@@ -93,10 +98,6 @@ class Lease:
     def is_stalled(self) -> bool:
         return time.monotonic() - self.progressed_at > self.site.settings.stall_seconds
 
-    def renew(self) -> None:
-        with self.transaction():
-            pass
-
     @contextmanager
     def finishing(self, error: str | None = None) -> Iterator[Session]:
         """A transaction that also ends the job: done, or failed with `error`."""
@@ -126,9 +127,23 @@ def claim(site: Site, queue: str, most: int = 1) -> list[Lease]:
     with site.engine.begin() as connection:
         if connection.scalar(_DUE, due) is None:
             return []
-        taken = {"state": "running", "lease": token, "lease_until": _expiry(site)}
+        taken = {"state": "running", "lease": token, "lease_until": _expiry(site), "error": None}
         rows = connection.execute(_CLAIM, due | taken).all()
     return [Lease(site, token, *row) for row in sorted(rows, key=lambda row: row.id)]
+
+
+def keep_renewed(site: Site, held: Callable[[], Iterable[Lease]], until: threading.Event) -> None:
+    """Renew the leases in a thread. One that is lost is marked as ended."""
+
+    def renew() -> None:
+        for lease in held():
+            try:
+                with lease.transaction():
+                    pass
+            except LeaseLost:
+                lease.ended = True
+
+    every(site.settings.lease_seconds / RENEWALS_PER_LEASE, until, renew)
 
 
 def resume(site: Site, job_id: str, token: str) -> Lease:

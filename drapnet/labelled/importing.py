@@ -129,7 +129,9 @@ def _submit(db: Session, batch: Batch, fingerprint: str) -> str:
         if batch.patient and is_placeholder(batch.patient)
         else batch.patient
     )
-    return intake.submit_files(db, files, origin="import", patient_id=patient, fingerprint=fingerprint).id
+    return intake.submit_files_and_commit(
+        db, files, origin="import", patient_id=patient, fingerprint=fingerprint
+    ).id
 
 
 def _when_read(db: Session, upload_id: str, wait: Callable[[], object]) -> Upload:

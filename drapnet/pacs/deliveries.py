@@ -6,6 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from drapnet import audit
+from drapnet.cases.locking import lock_case
 from drapnet.errors import Conflict, Forbidden, NotFound, Refused
 from drapnet.jobs import job_queue
 from drapnet.reading_room import permissions
@@ -47,7 +48,7 @@ def request(db: Session, reader: User, case: Case, order: Order) -> None:
         raise Refused("No peer takes results. An admin can add one, with its port.")
     if destination is None or destination not in known:
         raise Refused(f"Name the destination: one of {', '.join(known)}.")
-    case = _locked(db, case.id)
+    case = lock_case(db, case.id)
     if order.result_id not in (None, case.result_id):
         raise Conflict("The case has a newer result than the one you saw. Open it again, and check that.")
     _queue(db, _find(db, case, destination) or _new(case, destination), reader)
@@ -59,7 +60,7 @@ def send_automatically(db: Session, case_id: str) -> None:
     automatic = db.scalars(select(Peer.ae_title).where(Peer.automatic)).all()
     if not automatic:
         return
-    case = _locked(db, case_id)
+    case = lock_case(db, case_id)
     # Our results are captures. Were a router to strip our marks from them, they still could not go round.
     capture = select(Slice.id).filter_by(case_id=case_id, sop_class_uid=uid.SecondaryCaptureImageStorage)
     if case.study_uid and not case.needs_review and not db.scalar(capture.limit(1)):
@@ -93,12 +94,6 @@ def give_up(db: Session, payload: dict[str, str], reason: str) -> None:
     if delivery and delivery.state == "waiting":
         delivery.state, delivery.problem = "failed", reason
         delivery.attempts += 1
-
-
-def _locked(db: Session, case_id: str) -> Case:
-    if case := db.get(Case, case_id, with_for_update=True, populate_existing=True):
-        return case
-    raise NotFound("There is no such case. It has just been deleted.")
 
 
 def _find(db: Session, case: Case, destination: str) -> Delivery | None:

@@ -18,6 +18,7 @@ from drapnet.store.tables.accounts import User
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.jobs import Job
 from drapnet.store.tables.uploads import Upload
+from drapnet.uploads import completion
 
 MODEL_CARD = "/ui/model-card"
 ENDED = ("done", "failed")
@@ -64,7 +65,7 @@ def answer(db: Session, user: User, upload_id: str) -> UploadAnswer:
         id=upload.id,
         status=status,
         reference=upload.reference,
-        detail=upload.detail if status in ENDED else None,
+        detail=upload.detail if status in ENDED else completion.why_waiting(db, upload),
         progress=progress,
         cases=[_as_seen(db, user, case) for case in cases],
         skipped=upload.skipped,

@@ -1,8 +1,10 @@
 """Blobs in S3. The server's address and keys come from the usual `AWS_*` variables."""
 
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import IO
 
@@ -10,9 +12,13 @@ from aiohttp import ClientError
 from botocore.exceptions import BotoCoreError
 from fsspec import url_to_fs
 
+from drapnet.errors import StorageAway
 from drapnet.store.blobs import Blobs
 
 PART_BYTES = 16 * 2**20
+DELETERS = 16
+# Older servers reject the checksums that botocore would add to every request.
+CHECKSUMS = dict.fromkeys(("request_checksum_calculation", "response_checksum_validation"), "when_required")
 
 
 @contextmanager
@@ -21,20 +27,26 @@ def _reaching() -> Iterator[None]:
     try:
         yield
     except (BotoCoreError, ClientError) as error:
-        raise ConnectionError("S3 is not answering.") from error
+        raise StorageAway("S3 is not answering. Check AWS_ENDPOINT_URL and the keys.") from error
 
 
 class S3Blobs(Blobs):
     def __init__(self, url: str, scratch: Path) -> None:
         super().__init__(scratch)
-        self.fs, root = url_to_fs(url, use_listings_cache=False, skip_instance_cache=True)
+        self.fs, root = url_to_fs(
+            url, use_listings_cache=False, skip_instance_cache=True, config_kwargs=dict(CHECKSUMS)
+        )
         self.fs.retries = 2
         self.root = root.rstrip("/")
 
     @_reaching()
     def publish(self, draft: IO[bytes], key: str) -> None:
         draft.close()
-        self.fs.put_file(draft.name, f"{self.root}/{key}", chunksize=PART_BYTES, max_concurrency=2)
+        try:
+            self.fs.put_file(draft.name, f"{self.root}/{key}", chunksize=PART_BYTES, max_concurrency=2)
+        except FileNotFoundError:
+            self._require_bucket()
+            raise
         self.discard(draft)
 
     @_reaching()
@@ -50,21 +62,40 @@ class S3Blobs(Blobs):
             yield Path(copy.name)
 
     @_reaching()
-    def keys(self, prefix: str = "") -> Iterator[str]:
-        folder = f"{self.root}/{prefix}".rstrip("/")
-        # SeaweedFS keeps a folder that has been emptied, and s3fs then lists the folder as a file.
-        return (path.removeprefix(f"{self.root}/") for path in self.fs.find(folder) if path != folder)
+    def open(self, key: str) -> IO[bytes]:
+        return self.fs.open(f"{self.root}/{key}", block_size=PART_BYTES)
+
+    @_reaching()
+    def listing(self, prefix: str = "") -> Iterator[tuple[str, datetime]]:
+        found = self.fs.find(f"{self.root}/{prefix}".rstrip("/"), detail=True)
+        # SeaweedFS keeps a folder that has been emptied, and s3fs then lists the folder too.
+        return (
+            (path.removeprefix(f"{self.root}/"), about["LastModified"])
+            for path, about in found.items()
+            if about["type"] == "file" and path.startswith(f"{self.root}/{prefix}".rstrip("/") + "/")
+        )
 
     @_reaching()
     def delete(self, key: str) -> None:
-        with suppress(FileNotFoundError):
-            self.fs.rm_file(f"{self.root}/{key}")
+        bucket, _, name = f"{self.root}/{key}".partition("/")
+        try:
+            self.fs.call_s3("delete_object", Bucket=bucket, Key=name)
+        except FileNotFoundError:
+            # Some servers answer 404 for a key that is gone, and all do for a bucket that is.
+            self._require_bucket()
 
-    @_reaching()
+    def delete_all(self, keys: Iterable[str]) -> None:
+        """One request for each. A bulk delete hides refusals inside a 200, and older MinIO rejects it."""
+        with ThreadPoolExecutor(DELETERS) as pool:
+            list(pool.map(self.delete, keys))
+
     def delete_tree(self, prefix: str) -> None:
-        if paths := [f"{self.root}/{key}" for key in self.keys(prefix)]:
-            self.fs.rm(paths)
+        self.delete_all(self.keys(prefix))
 
-    @_reaching()
-    def check(self) -> None:
-        self.fs.call_s3("head_bucket", Bucket=self.root.partition("/")[0])
+    def _require_bucket(self) -> None:
+        try:
+            self.fs.call_s3("head_bucket", Bucket=self.root.partition("/")[0])
+        except FileNotFoundError:
+            raise StorageAway(
+                "The S3 bucket does not exist. Create it, or correct DRAPNET_STORAGE_URL."
+            ) from None

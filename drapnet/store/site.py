@@ -1,20 +1,45 @@
 """One installation's settings, database and files, as a process holds them."""
 
 import logging
+import shutil
 import stat
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import event
+from sqlalchemy import event, exc, text
 from sqlalchemy.orm import Session, sessionmaker
 
 from drapnet.errors import Refused
 from drapnet.settings import Settings
+from drapnet.store import reserve
 from drapnet.store.blobs import Blobs, FolderBlobs
 from drapnet.store.database import open_engine
 
 AFTER_COMMIT = "after_commit"
+PUBLISHED = "published"
+SQLITE_REFUSALS = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_CONSTRAINT", "SQLITE_BUSY", "SQLITE_READONLY")
 
 log = logging.getLogger(__name__)
+
+
+class SiteSession(Session):
+    def commit(self) -> None:
+        published = self.info.pop(PUBLISHED, ())
+        try:
+            super().commit()
+        except exc.DBAPIError as error:
+            # With the connection lost, the commit may have gone through. The sweep of leftovers finds out.
+            if not error.connection_invalidated and _was_refused(error):
+                with suppress(OSError):
+                    site_of(self).blobs.delete_all(published)
+            raise
+
+
+def _was_refused(error: exc.DBAPIError) -> bool:
+    """SQLite may keep a commit whose sync failed, so not all of its errors are refusals."""
+    name = getattr(error.orig, "sqlite_errorname", "")
+    return bool(getattr(error.orig, "sqlstate", None)) or name.startswith(SQLITE_REFUSALS)
 
 
 class Site:
@@ -23,12 +48,20 @@ class Site:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         _make_private(settings.data_dir)
-        settings.run_dir.mkdir(mode=0o700, exist_ok=True)
+        reserve.make_room(settings)
+        for folder in (settings.run_dir, settings.scratch_dir):
+            folder.mkdir(mode=0o700, exist_ok=True)
         self.engine = open_engine(settings)
         self.blobs = open_blobs(settings)
-        self.session = sessionmaker(self.engine, expire_on_commit=False, info={"site": self})
+        self.session = sessionmaker(
+            self.engine, class_=SiteSession, expire_on_commit=False, info={"site": self}
+        )
         event.listen(self.session, "after_commit", _run_callbacks)
-        event.listen(self.session, "after_rollback", lambda db: db.info.pop(AFTER_COMMIT, None))
+        event.listen(self.session, "after_rollback", _drop_callbacks)
+
+    def free_bytes(self) -> int:
+        """On the fuller of two disks: the data folder's, and the one that uploads arrive on."""
+        return min(shutil.disk_usage(self.settings.data_dir).free, self.blobs.free_bytes())
 
     def close(self) -> None:
         self.engine.dispose()
@@ -39,7 +72,7 @@ def open_blobs(settings: Settings) -> Blobs:
     if url.startswith("s3://"):
         from drapnet.store.s3 import S3Blobs
 
-        return S3Blobs(url, settings.data_dir / "scratch")
+        return S3Blobs(url, settings.scratch_dir)
     if "://" in url.removeprefix("file://"):
         raise Refused("DRAPNET_STORAGE_URL must be a folder or s3://BUCKET/PREFIX.")
     return FolderBlobs(Path(url.removeprefix("file://")).expanduser().absolute())
@@ -67,6 +100,17 @@ def _run_callbacks(db: Session) -> None:
                 log.error("Tidying up after a commit failed (%s).", error)
 
 
+def _drop_callbacks(db: Session) -> None:
+    if not db.in_nested_transaction():
+        db.info.pop(AFTER_COMMIT, None)
+        db.info.pop(PUBLISHED, None)
+
+
+def remove_if_commit_fails(db: Session, blobs: Iterable[str]) -> None:
+    """For blobs that only this transaction names. They are removed if the database refuses its commit."""
+    db.info.setdefault(PUBLISHED, []).extend(blobs)
+
+
 def after_commit(db: Session, *call: object) -> None:
     """Call `function, *arguments` once, if and when this transaction commits."""
     db.info.setdefault(AFTER_COMMIT, {})[call] = None
@@ -81,4 +125,8 @@ def open_site(settings: Settings | None = None) -> Site:
 
     site = Site(settings or Settings())
     migrate(site.engine)
+    with site.engine.connect() as connection:
+        # Every site that has run holds a model. An empty folder there is a disk that is not mounted.
+        if connection.scalar(text("SELECT count(*) FROM model_versions")) == 0:
+            site.blobs.create()
     return site

@@ -4,26 +4,28 @@ import io
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from drapnet.cases.originals import INCOMING
+from drapnet.cases import originals
 from drapnet.errors import Refused, TooLarge, Unavailable
-from drapnet.files.limits import GIGABYTE, MAX_BYTES, MAX_FILES, MEGABYTE
+from drapnet.files.limits import GIGABYTE, MAX_BYTES, MAX_FILES
 from drapnet.jobs import job_queue
-from drapnet.store.site import Site, site_of
+from drapnet.store import reserve
+from drapnet.store.site import Site, after_commit, remove_if_commit_fails, site_of
 from drapnet.store.tables.accounts import User
 from drapnet.store.tables.base import insert_rows, new_id
 from drapnet.store.tables.uploads import Upload, UploadFile
+from drapnet.uploads.queues import queue_for
 
 DIAGNOSE = "diagnose"
 
-# Past these, an upload is a scan, and queues apart from the slices that someone is waiting for.
-QUICK_FILES = 8
-QUICK_BYTES = 8 * MEGABYTE
+
+class DiagnosePayload(TypedDict):
+    upload: str
 
 
 def check_size(size: int) -> None:
@@ -34,7 +36,7 @@ def check_size(size: int) -> None:
 
 
 def check_disk(site: Site, coming: int = 0) -> None:
-    if site.blobs.free_bytes() - coming < site.settings.min_free_bytes:
+    if site.free_bytes() - coming < max(site.settings.min_free_bytes, reserve.FLOOR_BYTES):
         raise Unavailable(
             "The server's disk is nearly full. Try again later, or ask an admin to free space.", 60
         )
@@ -50,7 +52,7 @@ class UploadWriter:
 
     def __init__(self, site: Site) -> None:
         self.upload_id = new_id()
-        self.blob = f"{INCOMING}/{self.upload_id}"
+        self.blob = f"{originals.INCOMING}/{self.upload_id}"
         self.files: list[dict[str, Any]] = []
         self.size = 0
         self._blobs = site.blobs
@@ -78,46 +80,70 @@ class UploadWriter:
         self._blobs.discard(self._draft)
 
 
-def submit(db: Session, writer: UploadWriter, upload: Upload) -> Upload:
-    """Store and queue `upload`, or return the one that its idempotency key already made. Commits."""
+def submit_and_commit(db: Session, writer: UploadWriter, upload: Upload) -> Upload:
+    """Store and queue `upload`, or return the one that its idempotency key already made.
+
+    If the server failed on that one, it is queued again with these files.
+    """
     if not writer.files:
         raise Refused("The request holds no file. Send each as a multipart part named `files`.")
-    if earlier := _repeated(db, upload):
+    earlier = _repeated(db, upload)
+    if earlier and not earlier.fault:
         return earlier
     db.commit()
     writer.publish()
-    upload.id = writer.upload_id
-    quick = len(writer.files) <= QUICK_FILES and writer.size <= QUICK_BYTES
     try:
-        queue_reading(db, upload, job_queue.SLICES if quick else job_queue.SCANS)
-        db.flush()
-    except IntegrityError:
+        upload = _renew(db, writer, earlier.id) if earlier else _add(db, writer, upload)
+    except Exception as error:
         db.rollback()
         site_of(db).blobs.delete(writer.blob)
-        if earlier := _repeated(db, upload):
+        if isinstance(error, IntegrityError) and (earlier := _repeated(db, upload)):
             return earlier
         raise
-    insert_rows(db, UploadFile, writer.files)
+    remove_if_commit_fails(db, [writer.blob])
     db.commit()
     return upload
 
 
-def submit_files(
+def _add(db: Session, writer: UploadWriter, upload: Upload) -> Upload:
+    upload.id = writer.upload_id
+    queue_reading(db, upload, queue_for(files=len(writer.files), size=writer.size))
+    db.flush()
+    insert_rows(db, UploadFile, writer.files)
+    return upload
+
+
+def _renew(db: Session, writer: UploadWriter, upload_id: str) -> Upload:
+    """The new files take the place of the kept ones, which may be what was lost."""
+    upload = db.get(Upload, upload_id, with_for_update=True, populate_existing=True)
+    if upload is None:
+        raise Unavailable("The earlier upload with this key has just been deleted. Send it again.", 1)
+    if upload.fault:
+        originals.forget_files(db, upload.id)
+        insert_rows(db, UploadFile, [file | {"upload_id": upload.id} for file in writer.files])
+        queue_reading(db, upload, queue_for(files=len(writer.files), size=writer.size))
+    else:
+        after_commit(db, site_of(db).blobs.delete, writer.blob)
+    return upload
+
+
+def submit_files_and_commit(
     db: Session, files: Iterable[tuple[str, Path | bytes]], owner: User | None = None, **fields: Any
 ) -> Upload:
-    """Submit (name, content) pairs. `fields` are those of `Upload`. Commits."""
+    """Submit (name, content) pairs. `fields` are those of `Upload`."""
     with UploadWriter(site_of(db)) as writer:
         for name, content in files:
             writer.begin_file(name)
             with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file:
                 shutil.copyfileobj(file, writer)
-        return submit(db, writer, Upload(owner_id=owner.id if owner else None, **fields))
+        return submit_and_commit(db, writer, Upload(owner_id=owner.id if owner else None, **fields))
 
 
 def queue_reading(db: Session, upload: Upload, queue: str = job_queue.SCANS) -> None:
     """Have the upload's files read, in the caller's transaction. It supersedes an earlier reading."""
-    upload.status, upload.finished_at = "queued", None
-    upload.job_id = job_queue.enqueue(db, DIAGNOSE, queue, {"upload": upload.id}).id
+    upload.status, upload.fault, upload.finished_at = "queued", None, None
+    upload.skipped, upload.detail = [], None
+    upload.job_id = job_queue.enqueue(db, DIAGNOSE, queue, DiagnosePayload(upload=upload.id)).id
     db.add(upload)
 
 

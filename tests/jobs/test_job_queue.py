@@ -45,7 +45,7 @@ def test_an_expired_lease_commits_nothing_and_the_job_runs_again(site, db):
     expire_leases(db)
     with pytest.raises(leases.LeaseLost), first.finishing() as late:
         late.add(User(name="late", folded_name="late", role="junior"))
-    job_queue.requeue_lost(db)
+    job_queue.requeue_lost_and_commit(db)
     [second] = leases.claim(site, job_queue.SLICES)
     with pytest.raises(leases.LeaseLost):
         first.finish()

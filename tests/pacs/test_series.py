@@ -18,11 +18,10 @@ from drapnet.store.site import open_site
 from drapnet.store.tables.base import now
 from drapnet.store.tables.pacs import ReceivedSeries
 from drapnet.store.tables.results import Result
-from drapnet.uploads import completion
 from tests.live import run_due
 from tests.pacs.network import name_peer, saved, scan
 from tests.readers import listed
-from worker.tasks import diagnose
+from worker.tasks import diagnose, leftovers
 
 
 def cases(reader):
@@ -183,7 +182,7 @@ def test_a_series_that_broke_the_worker_is_kept_and_can_be_read_again(
     db.execute(update(ReceivedSeries).values(last_at=now() - timedelta(days=8)))
     db.commit()
     series.forget_skipped(site)
-    completion.remove_abandoned(site)
+    leftovers.remove(site)
     monkeypatch.setattr("drapnet.pacs.traffic.MOST_ENDED", 0)
     [failed] = received(client)
     assert failed["state"] == "failed"

@@ -13,7 +13,7 @@ from drapnet.errors import Refused
 from drapnet.registry.versions import register_shipped
 from drapnet.settings import Settings
 from drapnet.store import migrations
-from drapnet.store.backup import rows, write
+from drapnet.store.backup import write
 from drapnet.store.backup.restore import restore
 from drapnet.store.backup.write import back_up
 from drapnet.store.site import open_site
@@ -44,7 +44,7 @@ def readers(site, db, client, make_case):
         case = make_case(label, patient_name='Müller^李\n"null"', patient_id="007")
         for reader in readers:
             reader.put(f"/cases/{case.id}/vote", json={"label": label}).raise_for_status()
-    intake.submit_files(db, [("waiting.dcm", b"not read yet")])
+    intake.submit_files_and_commit(db, [("waiting.dcm", b"not read yet")])
     return readers
 
 
@@ -103,7 +103,7 @@ def test_cases_that_come_and_go_during_a_backup_are_whole_or_absent(site, make_c
 
     def churn():
         with site.session() as db:
-            retention.delete_case(db, doomed.pop().id, None)
+            retention.delete_case_and_commit(db, doomed.pop().id, None)
         doomed.append(make_case())
 
     def churn_after_first_call(owner, name):
@@ -118,7 +118,7 @@ def test_cases_that_come_and_go_during_a_backup_are_whole_or_absent(site, make_c
 
     # One case comes after the first pass over the files, and goes while the tables are being read.
     churn_after_first_call(write, "_copy_new")
-    churn_after_first_call(rows, "dump")
+    churn_after_first_call(write, "_named_blobs")
     new = empty_site()
     restore(new, backup_of(site))
     with new.session() as db:
@@ -129,9 +129,9 @@ def test_cases_that_come_and_go_during_a_backup_are_whole_or_absent(site, make_c
 
 
 def test_an_upload_that_is_read_during_the_backup_keeps_its_original(site, db, empty_site, monkeypatch):
-    key = f"incoming/{intake.submit_files(db, [('a.dcm', b'original')]).id}"
-    dump = rows.dump
-    monkeypatch.setattr(rows, "dump", lambda *arguments: site.blobs.delete(key) or dump(*arguments))
+    key = f"incoming/{intake.submit_files_and_commit(db, [('a.dcm', b'original')]).id}"
+    named = write._named_blobs
+    monkeypatch.setattr(write, "_named_blobs", lambda *arguments: site.blobs.delete(key) or named(*arguments))
     new = empty_site()
     restore(new, backup_of(site))
     assert new.blobs.read(key) == b"original"

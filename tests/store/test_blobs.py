@@ -1,16 +1,16 @@
-import os
-
 import pytest
 
+from drapnet.errors import StorageAway
 from drapnet.settings import Settings
-from drapnet.store.site import open_blobs
-from drapnet.uploads import completion, intake
+from drapnet.store.site import open_blobs, open_site
 
 
 @pytest.fixture(params=["folder", "s3"])
 def store(request, tmp_path):
     url = request.getfixturevalue("s3_url") + "/site" if request.param == "s3" else None
-    return open_blobs(Settings(data_dir=tmp_path, storage_url=url))
+    blobs = open_blobs(Settings(data_dir=tmp_path, storage_url=url))
+    blobs.create()
+    return blobs
 
 
 def test_blobs_are_written_read_listed_and_deleted(store):
@@ -37,12 +37,19 @@ def test_a_write_that_fails_leaves_nothing(store):
     assert [*store.keys(), *store.scratch.iterdir()] == []
 
 
-def test_what_a_killed_process_left_is_removed_and_a_waiting_upload_is_not(site, db, monkeypatch):
-    monkeypatch.setattr(intake, "new_id", iter(f"{n:032x}" for n in range(9)).__next__)
-    waiting = intake.submit_files(db, [("a", b"sent long ago")])
-    site.blobs.write(f"incoming/{'0' * 31}f", b"never committed")
-    with site.blobs.draft() as old, site.blobs.draft() as fresh:
-        os.utime(old.name, (0, 0))
-    completion.remove_abandoned(site)
-    assert list(site.blobs.keys()) == [f"incoming/{waiting.id}"]
-    assert list(map(str, site.blobs.scratch.iterdir())) == [fresh.name]
+def test_a_folder_that_is_away_is_an_outage_and_is_not_made_anew(site, work):
+    work()
+    site.blobs.write("cases/1/a", b"x")
+    site.blobs.root.rename(site.blobs.root.with_name("away"))
+    blobs = open_site(site.settings).blobs
+    for action in (
+        blobs.check,
+        blobs.free_bytes,
+        lambda: blobs.read("cases/1/a"),
+        lambda: blobs.delete("cases/1/a"),
+        lambda: blobs.delete_tree("cases/1"),
+        lambda: list(blobs.keys()),
+    ):
+        with pytest.raises(StorageAway, match="Mount it"):
+            action()
+    assert not site.blobs.root.exists()

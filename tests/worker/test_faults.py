@@ -3,6 +3,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -13,6 +14,7 @@ from drapnet.jobs import job_queue
 from drapnet.jobs.broker import broker_of
 from drapnet.settings import Settings
 from drapnet.store.site import Site
+from drapnet.store.tables.base import now
 from drapnet.store.tables.jobs import Job
 from drapnet.store.tables.uploads import Upload
 from drapnet.uploads import intake
@@ -99,7 +101,7 @@ def test_a_job_whose_worker_was_lost_is_run_again(site, add_job, job):
 @pytest.mark.parametrize(
     ("error", "state", "failures"),
     [
-        (KeyError("Doe^Jane"), "failed", runner.TRIES - 1),
+        (KeyError("Doe^Jane"), "failed", 2),
         (Refused("Too few labels."), "failed", 0),
         (ConnectionError(), "queued", 0),
     ],
@@ -107,11 +109,25 @@ def test_a_job_whose_worker_was_lost_is_run_again(site, add_job, job):
 def test_a_bug_is_retried_a_refusal_is_final_and_an_outage_is_waited_out(
     site, add_job, job, error, state, failures
 ):
+    site.settings.retry_seconds = 0
     job_id = add_job(raising(error))
-    while claimed := runner.claim(site, job_queue.SLICES):
-        runner.run(claimed)
+    for _ in range(5):
+        runner.run(runner.claim(site, job_queue.SLICES))
     assert (job(job_id).state, job(job_id).failures) == (state, failures)
     assert "Jane" not in str(job(job_id).error)
+
+
+@pytest.mark.parametrize("error", [KeyError(), ConnectionError()])
+def test_the_pause_between_tries_doubles(site, db, add_job, job, error):
+    site.settings.retry_seconds = 10
+    job_id = add_job(raising(error))
+    for pause in (10, 20):
+        started = now()
+        runner.run(runner.claim(site, job_queue.SLICES))
+        assert job(job_id).run_after >= started + timedelta(seconds=pause)
+        assert "tried again" in job(job_id).error
+        db.execute(update(Job).values(run_after=now()))
+        db.commit()
 
 
 def test_a_bad_job_does_not_fail_its_batch(site, add_job, job):
@@ -141,9 +157,10 @@ def make_suspects(db):
 
 
 def test_an_upload_that_kills_its_process_fails_with_a_reason(site, db, monkeypatch):
+    site.settings.retry_seconds = 0
     dying = [sys.executable, "-c", "import os; os.kill(os.getpid(), 9)"]
     monkeypatch.setattr(children, "start", lambda *_: subprocess.Popen(dying, start_new_session=True))
-    intake.submit_files(db, [("poison.dcm", b"x")])
+    intake.submit_files_and_commit(db, [("poison.dcm", b"x")])
     make_suspects(db)
     with working(site):
         wait_until(lambda: db.scalar(select(Upload.status)) == "failed", "the upload to fail")
@@ -164,7 +181,7 @@ def test_a_job_is_queued_while_the_broker_is_down_and_rung_for_once_it_is_back(s
         broker_of(away).wake(job_queue.SLICES)
         redis.kill()
         with away.session() as db:
-            intake.submit_files(db, [("a", b"x")])
+            intake.submit_files_and_commit(db, [("a", b"x")])
             assert job_queue.waiting(db, job_queue.SLICES) == 1
         redis.start()
 

@@ -18,10 +18,6 @@ from worker.runtime import children, runner
 RETRAINING_NICENESS = 10
 
 
-class Crashed(Exception):
-    """The job's process died."""
-
-
 def is_wanted(lease: Lease) -> bool:
     return lease.queue == job_queue.RETRAIN or lease.setbacks >= runner.SUSPECT_AFTER
 
@@ -37,7 +33,7 @@ def run_in_child(lease: Lease) -> None:
     if lease.stopping.is_set():
         runner.settle(lease, Stopping())
     elif child.returncode and not lease.ended:
-        runner.settle(lease, Crashed())
+        runner.settle(lease, runner.Crashed())
 
 
 def _die_if_hung(lease: Lease) -> None:

@@ -1,9 +1,11 @@
 """Run claimed jobs, and decide what a failure means.
 
 - The database or the storage is away: the job waits, and is not blamed.
-- The job raises or crashes: it is tried `TRIES` times, then fails with a reason.
+- The job raises or crashes: it is tried several times, then fails with a reason.
 - Its worker is lost: it is always tried again. After `SUSPECT_AFTER` losses it runs in a child
   process, where a job that kills its process is told from one that was only unlucky.
+
+The pause before the next try doubles each time.
 """
 
 import logging
@@ -12,23 +14,26 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 
-from sqlalchemy import exc
-
 from drapnet.errors import Refused
 from drapnet.jobs import job_queue, leases
 from drapnet.jobs.leases import Lease, LeaseLost, Stopping
 from drapnet.logs import log_context
+from drapnet.store.outages import DATABASE_AWAY, outage_of
 from drapnet.store.site import Site
 from drapnet.store.tables.base import id_time, now
 from worker.tasks.table import TASKS
 
-TRIES = 3
+CRASHES = 3
 SUSPECT_AFTER = 3
 BATCH = 16
 OUTAGE_PATIENCE = timedelta(days=1)
-DATABASE_AWAY = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
+LONGEST_PAUSE_SECONDS = 30
 
 log = logging.getLogger(__name__)
+
+
+class Crashed(Exception):
+    """The job's process died."""
 
 
 def most_at_once(queue: str) -> int:
@@ -68,7 +73,9 @@ def _run_alone(lease: Lease) -> None:
 
 def settle(lease: Lease, error: Exception) -> None:
     """Hand the job back or give it up. If the database stays away, the sweep finds the job later."""
-    if not isinstance(error, Stopping | Refused):
+    if outage_of(error):
+        log.warning("The job waits (%s).", error)
+    elif not isinstance(error, Stopping | Refused):
         log.error("The job stopped on an error.", exc_info=error)
     deadline = time.monotonic() + lease.site.settings.lease_seconds
     with suppress(LeaseLost):
@@ -82,24 +89,24 @@ def settle(lease: Lease, error: Exception) -> None:
 
 def _settle(lease: Lease, error: Exception) -> None:
     if isinstance(error, Stopping):
-        lease.retry()
-    elif isinstance(error, Refused):
-        _give_up(lease, str(error))
-    elif _is_outage(error) and now() - id_time(lease.id) < OUTAGE_PATIENCE:
-        lease.retry(delay=2)
-    elif lease.failures + 1 < TRIES:
-        lease.retry(failures=lease.failures + 1)
-    else:
-        _give_up(
-            lease,
-            f"The worker failed on this {TRIES} times ({type(error).__name__}). "
-            f"Try again; if it fails again, give an admin the job id {lease.id}.",
-        )
+        return lease.retry()
+    outage = outage_of(error)
+    if outage and now() - id_time(lease.id) < OUTAGE_PATIENCE:
+        # Only the cause: nobody need send anything again.
+        waiting = f"{str(outage).partition('. ')[0]}. This will be tried again."
+        return lease.retry(_pause(lease, lease.outages), outages=lease.outages + 1, error=waiting)
+    if isinstance(error, Refused) and not outage:
+        return _give_up(lease, str(error))
+    failures, kind = lease.failures + 1, type(error).__name__
+    if failures < (CRASHES if isinstance(error, Crashed) else TASKS[lease.task].tries):
+        waiting = f"The worker failed on this ({kind}). It will be tried again."
+        return lease.retry(_pause(lease, lease.failures), failures=failures, error=waiting)
+    _give_up(lease, f"The worker failed on this {failures} times ({kind}). Its log has the job {lease.id}.")
 
 
-def _is_outage(error: Exception) -> bool:
-    storage_away = isinstance(error, OSError) and not isinstance(error, FileNotFoundError)
-    return storage_away or isinstance(error, DATABASE_AWAY)
+def _pause(lease: Lease, earlier_pauses: int) -> float:
+    first = lease.site.settings.retry_seconds
+    return min(first * 2 ** min(earlier_pauses, 16), max(first, LONGEST_PAUSE_SECONDS))
 
 
 def _give_up(lease: Lease, reason: str) -> None:

@@ -5,18 +5,19 @@ import os
 import signal
 import socket
 import threading
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 
 from drapnet.jobs import job_queue
-from drapnet.jobs.leases import Lease, LeaseLost
+from drapnet.jobs.leases import RENEWALS_PER_LEASE, Lease, LeaseLost, keep_renewed
+from drapnet.jobs.periodic import every
 from drapnet.store.site import Site
 from drapnet.store.tables.base import new_id
 from worker.runtime.queue_threads import QueueThreads
 from worker.runtime.runner import SUSPECT_AFTER
 from worker.tasks.table import CHORES
 
-BEATS_PER_LEASE = 7
 MISSED_BEATS = 3
 
 log = logging.getLogger(__name__)
@@ -26,67 +27,44 @@ def host_prefix() -> str:
     return f"{socket.gethostname()} "
 
 
-def every(seconds: float, until: threading.Event, action: Callable[[], None]) -> threading.Thread:
-    """Call `action` now and then again, in a thread. A failure waits for the next round."""
-
-    def repeat() -> None:
-        while not until.is_set():
-            try:
-                action()
-            except Exception as error:
-                log.warning("Periodic work failed (%s). It will be tried again.", error)
-            until.wait(seconds)
-
-    thread = threading.Thread(target=repeat, daemon=True)
-    thread.start()
-    return thread
-
-
 class Sweep:
     def __init__(self, site: Site, queues: Mapping[str, QueueThreads]) -> None:
         self._site = site
         self._queues = queues
         self._id = host_prefix() + new_id()
         self._over = threading.Event()
-        self._beat_seconds = site.settings.lease_seconds / BEATS_PER_LEASE
-        self._chores_due = dict.fromkeys(CHORES, 0.0)
+        self._beat_seconds = site.settings.lease_seconds / RENEWALS_PER_LEASE
 
     def start(self) -> None:
+        keep_renewed(self._site, self._held, self._over)
         self._heart = every(self._beat_seconds, self._over, self._beat)
         every(self._site.settings.sweep_seconds, self._over, self._find_work)
-        every(1, self._over, self._do_chores)
+        # A thread for each, so that a slow chore holds up no other.
+        for seconds, chore in CHORES:
+            every(seconds, self._over, partial(chore, self._site))
 
     def stop(self) -> None:
         self._over.set()
         self._heart.join(5)
         with self._site.session() as db:
-            job_queue.report_alive(db, self._id, [], 0)
+            job_queue.report_alive_and_commit(db, self._id, [], 0)
+
+    def _held(self) -> list[Lease]:
+        return [lease for threads in self._queues.values() for lease in threads.held]
 
     def _beat(self) -> None:
-        for threads in self._queues.values():
-            for lease in threads.held:
-                self._look_after(lease)
-        with self._site.session() as db:
-            job_queue.report_alive(db, self._id, list(self._queues), MISSED_BEATS * self._beat_seconds)
-
-    def _look_after(self, lease: Lease) -> None:
-        try:
-            if lease.is_stalled():
-                log.critical("Job %s has hung. A thread can't be killed, so this worker ends.", lease.id)
+        for lease in filter(Lease.is_stalled, self._held()):
+            log.critical("Job %s has hung. A thread can't be killed, so this worker ends.", lease.id)
+            with suppress(LeaseLost):
                 lease.retry(setbacks=SUSPECT_AFTER)
-                os.kill(os.getpid(), signal.SIGKILL)
-            lease.renew()
-        except LeaseLost:
-            lease.ended = True
+            os.kill(os.getpid(), signal.SIGKILL)
+        with self._site.session() as db:
+            job_queue.report_alive_and_commit(
+                db, self._id, list(self._queues), MISSED_BEATS * self._beat_seconds
+            )
 
     def _find_work(self) -> None:
         with self._site.session() as db:
-            job_queue.requeue_lost(db)
+            job_queue.requeue_lost_and_commit(db)
             for queue in job_queue.due_queues(db) & self._queues.keys():
                 self._queues[queue].wake()
-
-    def _do_chores(self) -> None:
-        for (seconds, chore), due in self._chores_due.items():
-            if time.monotonic() >= due:
-                self._chores_due[seconds, chore] = time.monotonic() + seconds
-                chore(self._site)

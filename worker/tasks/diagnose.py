@@ -10,25 +10,30 @@ from drapnet.cases import results
 from drapnet.cases.pixels import SavedSlices, SliceWriter
 from drapnet.diagnosis.answer import NOTHING_DIAGNOSED
 from drapnet.diagnosis.finding import CaseFinding, Refusal
+from drapnet.errors import Unavailable
 from drapnet.files.reader import read
 from drapnet.files.scan import Scan, Slice, Source
 from drapnet.jobs import job_queue
 from drapnet.jobs.leases import Lease
 from drapnet.pacs import deliveries, series
 from drapnet.schema import SkippedFile
+from drapnet.store import reserve
+from drapnet.store.outages import DISK_FULL
+from drapnet.store.site import remove_if_commit_fails
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.uploads import Upload
 from drapnet.uploads import completion
+from drapnet.uploads.intake import DiagnosePayload
+from drapnet.uploads.queues import queue_for
 from worker.tasks import models
-
-QUICK_SLICES = 16
-"""A small zip can unpack to a whole scan. Past this, it moves to the scans' queue."""
 
 
 class Work:
     """One upload on its way through. Pixels go to storage as they pass, and only findings are held."""
 
-    def __init__(self, lease: Lease, upload: Upload, sources: list[Source], cleanup: ExitStack) -> None:
+    def __init__(
+        self, lease: Lease[DiagnosePayload], upload: Upload, sources: list[Source], cleanup: ExitStack
+    ) -> None:
         reading = read(sources, upload.one_case)
         self.lease = lease
         self.upload = upload
@@ -65,8 +70,8 @@ class Work:
                 (results.renew_case if known else results.add_case)(db, self.upload, scan, saved, finding)
                 if self.upload.origin == "dicom":
                     deliveries.send_automatically(db, saved.case_id)
-            # A commit that seems to fail may have gone through, so from here the pixels must stay.
-            self._found = []
+            published, self._found = [saved.blob for _, saved, _ in self._found], []
+            remove_if_commit_fails(db, published)
 
     def _discard(self) -> None:
         for writer in self._writers.values():
@@ -75,13 +80,16 @@ class Work:
             self.lease.site.blobs.delete(saved.blob)
 
 
-def run(lease: Lease) -> None:
+def run(lease: Lease[DiagnosePayload]) -> None:
     run_together([lease])
 
 
-def run_together(leases: Sequence[Lease]) -> None:
+def run_together(leases: Sequence[Lease[DiagnosePayload]]) -> None:
     """The small scans of all these uploads share forward passes."""
-    diagnoser = models.serving(leases[0].site)
+    site = leases[0].site
+    if site.free_bytes() < reserve.FLOOR_BYTES:
+        raise Unavailable(DISK_FULL)
+    diagnoser = models.serving(site)
     with ExitStack() as cleanup:
         works = [work for lease in leases if (work := _open(lease, cleanup))]
         work_of = {scan: work for work in works for scan in work.scans}
@@ -94,7 +102,7 @@ def run_together(leases: Sequence[Lease]) -> None:
             work.commit()
 
 
-def _open(lease: Lease, cleanup: ExitStack) -> Work | None:
+def _open(lease: Lease[DiagnosePayload], cleanup: ExitStack) -> Work | None:
     with lease.site.session() as db:
         upload = completion.find(db, lease.payload["upload"])
         files = completion.files_of(db, lease.payload["upload"])
@@ -107,20 +115,21 @@ def _open(lease: Lease, cleanup: ExitStack) -> Work | None:
         lease.progress()
     sources = [Source(f.name, partial(_open_blob, lease, paths[f.blob]), (f.start, f.size)) for f in files]
     work = Work(lease, upload, sources, cleanup)
-    if lease.queue == job_queue.SLICES and work.total > QUICK_SLICES:
-        lease.retry(queue=job_queue.SCANS)
+    queue = queue_for(files=len(files), size=sum(file.size for file in files), slices=work.total)
+    if lease.queue == job_queue.SLICES != queue:
+        lease.retry(queue=queue)
         return None
     return work
 
 
-def _case_ids(lease: Lease, upload: Upload, scans: Sequence[Scan]) -> list[str]:
+def _case_ids(lease: Lease[DiagnosePayload], upload: Upload, scans: Sequence[Scan]) -> list[str]:
     if upload.origin != "dicom":
         return [results.case_id_for(upload.id, number) for number in range(len(scans))]
     with lease.site.session() as db:
         return series.case_ids(db, upload.id, scans)
 
 
-def _open_blob(lease: Lease, path: Path) -> IO[bytes]:
+def _open_blob(lease: Lease[DiagnosePayload], path: Path) -> IO[bytes]:
     # Sorting thousands of files takes a while, and this is the sign that it goes on.
     lease.progress()
     return path.open("rb")

@@ -1,5 +1,7 @@
 """The explain task: one slice's heat by another of pytorch-grad-cam's methods."""
 
+from drapnet.cases.images import ExplainPayload
+from drapnet.cases.locking import lock_if_present
 from drapnet.cases.pixels import load_pixels
 from drapnet.imaging.preprocess import prepare
 from drapnet.jobs.leases import Lease
@@ -9,7 +11,7 @@ from drapnet.store.tables.results import Result
 from worker.tasks import models
 
 
-def run(lease: Lease) -> None:
+def run(lease: Lease[ExplainPayload]) -> None:
     """It explains the model that made the result, which may no longer be the serving one."""
     site, asked = lease.site, lease.payload
     with site.session() as db:
@@ -21,5 +23,5 @@ def run(lease: Lease) -> None:
     prepared = prepare(pixels, stored.units == "hounsfield", bundle.manifest.preprocessing)
     grids = library_heat(bundle, prepared.image, asked["method"])
     with lease.finishing() as db:
-        if db.get(Result, result.id, with_for_update=True):
+        if lock_if_present(db, result.case_id):
             site.blobs.write(asked["blob"], grids.tobytes())

@@ -1,6 +1,8 @@
 """The rerun task: the serving model reads a stored case again."""
 
 from drapnet.cases import results
+from drapnet.cases.locking import lock_if_present
+from drapnet.cases.rerun import RerunPayload
 from drapnet.cases.scans import slices_of, stored_scan
 from drapnet.diagnosis.finding import Refusal
 from drapnet.errors import Refused
@@ -9,7 +11,7 @@ from drapnet.store.tables.cases import Case
 from worker.tasks import models
 
 
-def run(lease: Lease) -> None:
+def run(lease: Lease[RerunPayload]) -> None:
     site = lease.site
     with site.session() as db:
         case = db.get(Case, lease.payload["case"])
@@ -25,7 +27,7 @@ def run(lease: Lease) -> None:
             f"The serving model refuses this case, so its result stands. {outcome.skipped[0].reason}"
         )
     with lease.finishing() as db:
-        latest = db.get(Case, case.id, with_for_update=True)
+        latest = lock_if_present(db, case.id)
         # Otherwise the case was deleted meanwhile, or a late slice gave it a newer result.
         if latest and latest.result_id == case.result_id:
             results.add_result(db, case.id, slice_ids, outcome)

@@ -14,9 +14,9 @@ from drapnet.jobs.leases import Lease
 from drapnet.pacs import deliveries, series
 from drapnet.registry import runs
 from drapnet.store.site import Site
-from drapnet.uploads import completion
+from drapnet.uploads import failures
 from drapnet.uploads.intake import DIAGNOSE
-from worker.tasks import diagnose, explain, rerun, retrain, send_results
+from worker.tasks import diagnose, explain, leftovers, rerun, retrain, send_results
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,11 @@ class Task:
     """Gets the payload and the reason, in the transaction that gives the job up."""
     run_together: Callable[[Sequence[Lease]], None] | None = None
     """For jobs that wait at the same time. What it leaves undone is run alone."""
+    tries: int = 3
 
 
 TASKS = {
-    DIAGNOSE: Task(diagnose.run, completion.give_up, diagnose.run_together),
+    DIAGNOSE: Task(diagnose.run, failures.hold, diagnose.run_together, tries=7),
     runs.RETRAIN: Task(retrain.retrain),
     runs.COMPARE: Task(retrain.compare),
     RERUN: Task(rerun.run),
@@ -43,6 +44,6 @@ CHORES: list[tuple[float, Callable[[Site], object]]] = [
     (3600, series.forget_skipped),
     (300, runs.remove_checkpoints),
     (300, retention.expire),
-    (3600, completion.remove_abandoned),
+    (1800, leftovers.remove),
     (3600, job_queue.forget_old),
 ]

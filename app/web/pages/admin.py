@@ -15,6 +15,11 @@ def dashboard_page(request: Request, user: AdminDep) -> HTMLResponse:
     return render(request, "admin/dashboard.html", user)
 
 
+@router.get("/ui/admin/uploads")
+def failed_uploads_page(request: Request, user: AdminDep) -> HTMLResponse:
+    return render(request, "admin/uploads.html", user)
+
+
 @router.get("/ui/admin/accounts")
 def accounts_page(request: Request, user: AdminDep) -> HTMLResponse:
     return render(request, "admin/accounts.html", user, roles=list(roles.DESCRIPTIONS.items()))

@@ -73,7 +73,7 @@ def read_case(user: UserDep, case: CaseDep, db: SessionDep, settings: SettingsDe
 def delete_case(admin: AdminDep, case: CaseDep, db: SessionDep, revision: Revision = None) -> None:
     """Delete a case for good, with its files, results, votes and feedback. A PACS keeps its copy."""
     revisions.locked_at(db, case.id, admin, revision)
-    retention.delete_case(db, case.id, admin)
+    retention.delete_case_and_commit(db, case.id, admin)
 
 
 @router.put("/{case_id}/vote")

@@ -27,6 +27,10 @@ OUTCOMES: dict[int | str, dict[str, Any]] = {
         "model": UploadAnswer | Problem,
         "description": "Nothing could be diagnosed, or the form is wrong.",
     },
+    500: {
+        "model": UploadAnswer | Problem,
+        "description": "The server failed. The same files with the same key are queued again.",
+    },
 }
 # The body is streamed, so FastAPI can't describe it from a signature.
 FORM = {
@@ -63,6 +67,8 @@ async def _awaited(waiter: Waiter, db: Session, user: User, upload: Upload, wait
 
 def _with_status(body: UploadAnswer, response: Response) -> UploadAnswer:
     response.status_code = {"done": 200, "failed": 422}.get(body.status, 202)
+    if body.status == "failed" and any(file.code == "failed" for file in body.skipped[:1]):
+        response.status_code = 500
     if response.status_code == 202:
         response.headers["Location"] = f"/uploads/{body.id}"
     return body
@@ -88,7 +94,7 @@ async def predict_sample(
     response: Response, user: UserDep, db: SessionDep, waiter: WaiterDep, wait: Seconds = 30
 ) -> UploadAnswer:
     """Diagnose a synthetic chest phantom."""
-    upload = await run_in_threadpool(sample.submit_sample, db, user)
+    upload = await run_in_threadpool(sample.submit_sample_and_commit, db, user)
     return _with_status(await _awaited(waiter, db, user, upload, wait), response)
 
 
@@ -115,7 +121,7 @@ async def run_again(
     wait: Seconds = 30,
 ) -> Rerun:
     """Add the serving model's result to a case. Its earlier results stay."""
-    job = await run_in_threadpool(rerun.request, db, case)
+    job = await run_in_threadpool(rerun.request_and_commit, db, case)
     done = await waiter.until(db, job.id, wait, lambda: job_queue.is_done(db, job.id), bool)
     response.status_code = 200 if done else 202
     return Rerun(status="done" if done else "running")

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from sqlalchemy import Connection, select
 
 from drapnet.errors import Conflict, Refused
+from drapnet.store import ownership
 from drapnet.store.backup import rows
 from drapnet.store.backup.archive import FORMAT, MANIFEST, Manifest, file_entry, table_entry
 from drapnet.store.migrations import known_revisions, upgrade
@@ -35,8 +36,8 @@ def _restore(site: Site, archive: ZipFile) -> Manifest:
     manifest = _manifest_of(archive)
     with site.engine.connect() as connection:
         _require_empty(connection)
-    own_files = set(site.blobs.keys())
-    with ExitStack() as undo:
+    own_files, own_mark = set(site.blobs.keys()), ownership.own_mark(site)
+    with ownership.restoring(site), ExitStack() as undo:
         for key in manifest.files:
             if key not in own_files:
                 undo.callback(site.blobs.delete, key)
@@ -46,6 +47,8 @@ def _restore(site: Site, archive: ZipFile) -> Manifest:
             _require_empty(connection)
             _replace_tables(connection, archive, manifest.revision)
         undo.pop_all()
+        if own_mark != ownership.own_mark(site):
+            site.blobs.delete(own_mark)
     return manifest
 
 

@@ -3,16 +3,17 @@
 A blob is stored before the row that names it, and deleted after. So the files are copied, the tables are
 read at one instant, and the files that arrived meanwhile are copied too. The first pass saves the originals
 of uploads that are waiting, which a worker deletes as soon as it has read them.
+
+All of it is streamed, so a backup needs no room on the site's disk and leaves nothing there.
 """
 
-import tempfile
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import IO
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
-from sqlalchemy import Connection, Engine, select
+from sqlalchemy import Connection, Engine, Table, select
 
 from drapnet.errors import Refused
 from drapnet.store.backup import rows
@@ -32,46 +33,51 @@ def back_up(site: Site, out: IO[bytes]) -> tuple[Manifest, set[str]]:
             raise Refused(
                 "There is no site here to back up. Check DRAPNET_DATA_DIR and DRAPNET_DATABASE_URL."
             )
-    with (
-        ZipFile(out, "w", strict_timestamps=False) as archive,
-        tempfile.TemporaryDirectory(dir=site.blobs.scratch) as folder,
-    ):
+    with ZipFile(out, "w") as archive:
         copied: set[str] = set()
         _copy_new(site.blobs, archive, copied)
-        # A case that is deleted between the tables' instant and the second pass would lack its pixels.
-        for _ in range(ATTEMPTS):
-            manifest, named, pixels = _dump_tables(site.engine, Path(folder))
-            present = _copy_new(site.blobs, archive, copied)
-            if pixels <= copied:
+        for attempts_left in reversed(range(ATTEMPTS)):
+            with _at_one_instant(site.engine) as connection:
+                manifest = Manifest(
+                    revision=str(current_revision(connection)), created_at=now(), rows={}, files=[]
+                )
+                tables = rows.carried_tables(connection)
+                named = _named_blobs(connection, tables)
+                present = _copy_new(site.blobs, archive, copied)
+                # A case that is deleted between the tables' instant and the second pass lacks its pixels.
+                if (lost := named["slices"] - copied) and attempts_left:
+                    continue
+                manifest.files = sorted(copied & present.union(*named.values()))
+                for table in tables:
+                    with _entry(archive, table_entry(table.name), ZIP_DEFLATED) as entry:
+                        manifest.rows[table.name] = rows.dump(connection, table, entry)
                 break
-        manifest.files = sorted(copied & (present | named))
-        for name in manifest.rows:
-            archive.write(Path(folder, name), table_entry(name), ZIP_DEFLATED, compresslevel=1)
         archive.writestr(MANIFEST, manifest.model_dump_json(), ZIP_DEFLATED)
-    return manifest, pixels - copied
+    return manifest, lost
 
 
 def _copy_new(blobs: Blobs, archive: ZipFile, copied: set[str]) -> set[str]:
     """Add the blobs that are not in `copied` to it and to the archive. Returns all keys in storage."""
     present = set(blobs.keys())
     for key in sorted(present - copied):
-        with suppress(FileNotFoundError), blobs.local(key) as path:
-            archive.write(path, file_entry(key))
+        with suppress(FileNotFoundError), blobs.open(key) as blob:
+            with _entry(archive, file_entry(key), ZIP_STORED) as entry:
+                shutil.copyfileobj(blob, entry, 2**20)
             copied.add(key)
     return present
 
 
-def _dump_tables(engine: Engine, folder: Path) -> tuple[Manifest, set[str], set[str]]:
-    """Write each table to `folder`. Returns the manifest, the blobs that rows name, and those of slices."""
-    with _at_one_instant(engine) as connection:
-        manifest = Manifest(revision=str(current_revision(connection)), created_at=now(), rows={}, files=[])
-        named = {}
-        for table in rows.carried_tables(connection):
-            with (folder / table.name).open("wb") as out:
-                manifest.rows[table.name] = rows.dump(connection, table, out)
-            if "blob" in table.c:
-                named[table.name] = set(connection.scalars(select(table.c.blob).distinct()))
-    return manifest, set().union(*named.values()), named["slices"]
+def _entry(archive: ZipFile, name: str, compression: int) -> IO[bytes]:
+    archive.compression, archive.compresslevel = compression, 1
+    return archive.open(name, "w", force_zip64=True)
+
+
+def _named_blobs(connection: Connection, tables: list[Table]) -> dict[str, set[str]]:
+    return {
+        table.name: set(connection.scalars(select(table.c.blob).distinct()))
+        for table in tables
+        if "blob" in table.c
+    }
 
 
 @contextmanager

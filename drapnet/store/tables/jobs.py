@@ -26,8 +26,11 @@ class Job(Base):
     lease_until: Mapped[datetime | None]
     setbacks: Mapped[int] = mapped_column(default=0, doc="Runs whose worker was lost.")
     failures: Mapped[int] = mapped_column(default=0, doc="Runs that ended in an error of the job's own.")
+    outages: Mapped[int] = mapped_column(
+        default=0, server_default="0", doc="Runs that found the database or the storage away."
+    )
     progress: Mapped[dict[str, Any]] = mapped_column(default=dict)
-    error: Mapped[str | None]
+    error: Mapped[str | None] = mapped_column(doc="Why it failed, or why it waits for another try.")
     created_at: Mapped[datetime] = mapped_column(default=now)
     finished_at: Mapped[datetime | None]
 

@@ -9,6 +9,7 @@ from drapnet.store.tables import (  # noqa: F401
     reading_room,
     registry,
     results,
+    storage,
     uploads,
     validation,
 )

@@ -10,6 +10,7 @@ from drapnet.schema import Status
 from drapnet.store.tables.base import Base, SafeText, new_id, now
 
 Origin = Literal["api", "dicom", "import"]
+Fault = Literal["held", "given_up"]
 
 
 class Upload(Base):
@@ -24,13 +25,16 @@ class Upload(Base):
     owner_id: Mapped[str | None] = mapped_column(ForeignKey("users.id"))
     status: Mapped[Status] = mapped_column(SafeText, default="queued")
     detail: Mapped[str | None]
+    fault: Mapped[Fault | None] = mapped_column(
+        SafeText, index=True, doc="Set if it failed by the server's fault. While held, its files are kept."
+    )
     reference: Mapped[str | None]
     one_case: Mapped[bool] = mapped_column(default=False)
     synthetic: Mapped[bool] = mapped_column(default=False)
     patient_id: Mapped[str | None] = mapped_column(doc="Stands in for the files' own patient id.")
     idempotency_key: Mapped[str | None]
     fingerprint: Mapped[str | None] = mapped_column(doc="Tells a retry from another use of its key.")
-    job_id: Mapped[str | None] = mapped_column(doc="The latest job that reads it.")
+    job_id: Mapped[str | None] = mapped_column(index=True, doc="The latest job that reads it.")
     skipped: Mapped[list[Any]] = mapped_column(default=list, doc="`schema.SkippedFile`s.")
     created_at: Mapped[datetime] = mapped_column(default=now)
     finished_at: Mapped[datetime | None]
@@ -44,6 +48,6 @@ class UploadFile(Base):
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     upload_id: Mapped[str] = mapped_column(ForeignKey("uploads.id", ondelete="CASCADE"), index=True)
     name: Mapped[str]
-    blob: Mapped[str]
+    blob: Mapped[str] = mapped_column(index=True)
     start: Mapped[int] = mapped_column(BigInteger, default=0)
     size: Mapped[int] = mapped_column(BigInteger)

@@ -51,7 +51,7 @@ def test_metrics_give_the_queue_results_model_and_latency(client, db, blobs, mak
     register_shipped(db, blobs)
     case = make_case("CAP", needs_review=True)
     make_case("CAP", needs_review=True, synthetic=True)
-    intake.submit_files(db, [("a.dcm", b"waiting")])
+    intake.submit_files_and_commit(db, [("a.dcm", b"waiting")])
     client("senior").get(f"/cases/{case.id}")
     text = client("service").get("/metrics").text
     samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]

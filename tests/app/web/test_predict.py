@@ -228,9 +228,9 @@ def test_the_sample_is_synthetic_and_can_be_run_again(client, db, work):
 def test_ready_needs_a_live_worker(client, db):
     assert client().get("/healthz").status_code == 200
     assert "worker" in client().get("/readyz").json()["detail"]
-    job_queue.report_alive(db, "here", list(job_queue.QUEUES), 60)
+    job_queue.report_alive_and_commit(db, "here", list(job_queue.QUEUES), 60)
     assert client().get("/readyz").status_code == 200
-    job_queue.report_alive(db, "here", list(job_queue.QUEUES), -1)
+    job_queue.report_alive_and_commit(db, "here", list(job_queue.QUEUES), -1)
     assert client().get("/readyz").status_code == 503
 
 
