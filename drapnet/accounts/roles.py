@@ -36,7 +36,7 @@ ABILITIES: dict[Role, frozenset[Ability]] = {
 
 DESCRIPTIONS: dict[Role, str] = {
     "junior": "Reads cases and votes.",
-    "senior": "Also settles disputes and records confirmed diagnoses.",
+    "senior": "Votes, settles disputes and records confirmed diagnoses.",
     "lead": "A senior who also administers. Sees others' votes only after voting.",
     "admin": "Administers and sees every vote, but does not vote.",
     "integration": "A RIS: reads every answer and final label, and sends uploads and confirmations.",

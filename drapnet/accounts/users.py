@@ -61,11 +61,20 @@ def add(db: Session, name: str, role: Role, password: str | None = None, by: Use
 
 
 def change(
-    db: Session, user: User, role: Role | None = None, disabled: bool | None = None, by: User | None = None
+    db: Session,
+    user: User,
+    role: Role | None = None,
+    disabled: bool | None = None,
+    by: User | None = None,
+    expected_role: Role | None = None,
 ) -> User:
     """A disabled account's sessions end, and its tokens stop working until it is enabled again."""
     admins = db.scalars(select(User.id).where(LOCAL_ADMIN, ~User.disabled).with_for_update()).all()
     db.refresh(user, with_for_update=True)
+    if expected_role not in (None, user.role):
+        raise Conflict(
+            f"Someone has just made this account {user.role}. Look at it again before you change it."
+        )
     if admins == [user.id] and (disabled or role not in (None, *roles.able_to("administer"))):
         raise Conflict("This is the only admin with a password of this site. Make another admin first.")
     if role not in (None, user.role) and user.issuer:

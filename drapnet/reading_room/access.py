@@ -1,9 +1,12 @@
 """Find a case or an upload for someone. One that they may not know of is not found."""
 
+from collections.abc import Collection
+
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from drapnet import audit
+from drapnet.accounts.roles import may
 from drapnet.errors import Forbidden, NotFound
 from drapnet.reading_room import permissions, withheld
 from drapnet.store.site import site_of
@@ -43,3 +46,11 @@ def view_model_pictures(db: Session, user: User, case: Case) -> None:
     if permissions.reads_blind(user, settings) and not permissions.for_case(db, user, case, settings).model:
         raise Forbidden("This site hides the model's heatmaps and outlines until you have voted on the case.")
     view_pixels(db, user, case)
+
+
+def note_listing_and_commit(db: Session, user: User, case_ids: Collection[str]) -> None:
+    """Call this before showing a list of cases. A program's list is logged, as it may never open them."""
+    if may(user, "see_every_case") and not may(user, "use_pages"):
+        for case_id in case_ids:
+            audit.record(db, user, "listed", case_id)
+        db.commit()

@@ -54,3 +54,15 @@ def test_an_integration_reads_every_answer_and_label_and_confirms_but_sees_no_vo
     assert listed(ris) == [case.id]
     assert put(ris, case, "confirmation", label="other", method="histology")["consensus"]["label"] == "other"
     assert ris.put(f"/cases/{case.id}/vote", json={"label": "CAP"}).status_code == 403
+
+
+def test_an_integration_searches_exactly_and_each_of_its_reads_is_audited(client, make_case):
+    ris, root = client("integration", "ris"), client("admin")
+    case = make_case(accession="A1", study_uid="1.2.3", patient_id="P1")
+    make_case(accession="A11", study_uid="1.2.33", patient_id="P11")
+    for exact in ({"accession": "A1"}, {"study_uid": "1.2.3"}, {"patient_id": "P1"}):
+        assert [row["id"] for row in ris.post("/cases/search", json=exact).json()["cases"]] == [case.id]
+    for path in ("/changes", f"/cases/{case.id}", f"/cases/{case.id}/fhir"):
+        assert ris.get(path).status_code == 200
+    log = root.get("/admin/audit", params={"user": "ris", "case_id": case.id}).json()["events"]
+    assert [event["action"] for event in reversed(log)] == [*["listed"] * 3, "feed", "view", "download"]

@@ -70,6 +70,33 @@ def test_an_admin_adds_an_account_gives_it_a_token_and_disables_it(visit, client
     expect(page.locator("tr", has_text="scanner")).to_contain_text("Disabled")
     assert client().get("/account", headers=bearer).status_code == 401
 
+    page.goto("/ui/admin/tokens")
+    expect(page.locator("tr", has_text="scanner")).to_contain_text("Stopped")
+    page.goto("/ui/admin/audit")
+    expect(page.locator("#events tr").first).to_contain_text("scanner #2?")
+
+
+def test_on_a_phone_an_admin_resets_a_password_and_is_told_of_a_role_changed_meanwhile(visit, client):
+    name = "dr.maria.fernanda.de.la.santisima.trinidad@radiology.example"
+    client("junior", name)
+    page = visit("/ui/admin/tokens", "admin", viewport={"width": 390, "height": 844})
+    expect(page.get_by_role("button", name="Revoke").first).to_be_in_viewport(ratio=1)
+    page.goto("/ui/admin/accounts")
+    row, dialog = page.locator("tr", has_text=name), page.get_by_role("dialog")
+    expect(row.get_by_role("button", name="Disable")).to_be_in_viewport(ratio=1)
+    row.get_by_role("button", name="Reset password").click()
+    expect(dialog).to_contain_text("tokens go on working")
+    page.get_by_label("New password").fill(PASSWORD)
+    page.keyboard.press("Enter")
+    expect(page.locator("#toasts")).to_contain_text("is reset")
+
+    row.get_by_role("button", name="Change role").click()
+    client("admin", "another").patch(f"/admin/users/{name}", json={"role": "lead"})
+    dialog.get_by_role("combobox").select_option("senior")
+    dialog.get_by_role("button", name="Change role").click()
+    expect(dialog).to_contain_text("just made this account lead")
+    expect(row).to_contain_text("lead")
+
 
 def test_a_comment_survives_the_end_of_a_session(visit, make_case, db):
     page = visit(f"/ui/cases/{make_case().id}", "junior")

@@ -65,6 +65,7 @@ class NewAccount(BaseModel):
 class AccountChange(BaseModel):
     role: Role | None = None
     disabled: bool | None = None
+    expected_role: Role | None = Field(None, description="If the account has another role by now: 409.")
 
 
 class TokenRequest(BaseModel):
@@ -145,7 +146,7 @@ def add_account(form: NewAccount, admin: AdminDep, db: SessionDep) -> Account:
 
 @router.patch("/admin/users/{name}")
 def change_account(name: str, form: AccountChange, admin: AdminDep, db: SessionDep) -> Account:
-    user = users.change(db, users.named(db, name), form.role, form.disabled, by=admin)
+    user = users.change(db, users.named(db, name), form.role, form.disabled, admin, form.expected_role)
     db.commit()
     return Account.model_validate(user)
 

@@ -20,7 +20,7 @@ from app.web.deps import (
 )
 from drapnet import audit
 from drapnet.cases import retention
-from drapnet.reading_room import feedback, revisions, rulings, votes, worklist
+from drapnet.reading_room import access, feedback, revisions, rulings, votes, worklist
 from drapnet.reading_room.ballots import Amendment, Ballot, Confirmation, Remarks, Revision, Settlement
 from drapnet.reading_room.presentation import present
 from drapnet.reading_room.views import CaseView
@@ -47,13 +47,17 @@ def list_cases(
     query: Annotated[Listing, Query()], user: UserDep, db: SessionDep, settings: SettingsDep
 ) -> Worklist:
     """One row for each study: likely disease first, then the longest wait."""
-    return worklist.page(db, user, settings, query)
+    page = worklist.page(db, user, settings, query)
+    access.note_listing_and_commit(db, user, [row.id for row in page.cases])
+    return page
 
 
 @router.post("/search")
 def search_cases(query: Search, user: UserDep, db: SessionDep, settings: SettingsDep) -> Worklist:
     """The worklist, searched. It is a POST so that no name lands in a URL."""
-    return worklist.page(db, user, settings, query)
+    page = worklist.page(db, user, settings, query)
+    access.note_listing_and_commit(db, user, [row.id for row in page.cases])
+    return page
 
 
 @router.get("/next")

@@ -80,7 +80,7 @@ def test_help_and_the_web_process_load_no_torch():
 
 @pytest.fixture
 def documented_client(tmp_path):
-    [script] = re.findall(r"```python\n(.*?)```", Path(ROOT, "docs/reference/api.md").read_text(), re.DOTALL)
+    script, _ = re.findall(r"```python\n(.*?)```", Path(ROOT, "docs/reference/api.md").read_text(), re.DOTALL)
 
     def start(live, *paths):
         token = live.client("service").headers["Authorization"].removeprefix("Bearer ")
