@@ -1,5 +1,6 @@
 """The `drapnet` command. A command's module is imported only when it runs."""
 
+import io
 import sys
 from importlib import import_module
 from importlib.metadata import version
@@ -60,6 +61,9 @@ def build(chosen: str | None = None) -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # An ASCII locale can't print a hospital's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = sys.argv[1:] if arguments is None else arguments
     chosen = next((word for word in arguments if not word.startswith("-")), None)
     try:

@@ -1,7 +1,10 @@
 """Labelled files for training and evaluation: a manifest, or a folder for each class."""
 
+import logging
+import os
 import re
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,8 +18,11 @@ from drapnet.files.patients import group_patients, is_placeholder
 from drapnet.files.reader import read_details, read_slice
 from drapnet.files.scan import Details
 from drapnet.files.sources import files_under
+from drapnet.files.splits import USUAL, mistyped, split_name
 from drapnet.files.spreadsheet import SpreadsheetError, read_table
 from drapnet.labels import CLEAR, LABELS, OTHER
+
+log = logging.getLogger(__name__)
 
 MANIFESTS = ("manifest.csv", "slices.csv", "labels.csv")
 MASKS = "masks"
@@ -35,7 +41,6 @@ _COLUMN_ALIASES = {
     **dict.fromkeys(("patient_id", "patientid"), "patient"),
 }
 _COLUMNS = ("file", "label", "patient", "source", "split", "lesion_mask", "lung_mask", "note")
-_SPLIT_FOLDERS = ("train", "val", "valid", "validation", "test", "outside")
 _NO_VALUE = re.compile(r"|-+|n/a|na|#n/a|null|none|nan|unknown", re.IGNORECASE)
 
 
@@ -113,7 +118,7 @@ def read_mask(path: Path) -> NDArray[np.bool_]:
 
 
 def parse_label(text: str) -> str | None:
-    return _SPELLINGS.get(re.sub(r"[\W_]", "", text.lower()))
+    return _SPELLINGS.get(re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).lower()))
 
 
 def _from_manifest(manifest: Path) -> list[Row]:
@@ -136,7 +141,7 @@ def _from_manifest(manifest: Path) -> list[Row]:
             label,
             patient=given.get("patient"),
             source=given.get("source", ""),
-            split=given.get("split", "").lower(),
+            split=split_name(given.get("split", "")),
             lesion_mask=lesion,
             lung_mask=lung,
             note=cells.get("note", ""),
@@ -146,6 +151,13 @@ def _from_manifest(manifest: Path) -> list[Row]:
         first_line, first = rows.setdefault(row.file, (line, row))
         if (first.label, first.patient, first.split) != (row.label, row.patient, row.split):
             raise DatasetError(f"{where} and line {first_line} disagree about {row.name}. Keep one of them.")
+    slips = mistyped(row.split for _, row in rows.values())
+    for line, row in rows.values():
+        if row.split in slips:
+            slip = f"the split {row.split!r} looks like a slip for {slips[row.split]!r}"
+            raise DatasetError(
+                f"{manifest}, line {line}: {slip}. Correct it, or give it a more distinct name."
+            )
     return [row for _, row in rows.values()]
 
 
@@ -160,14 +172,15 @@ def _base(manifest: Path, names: list[str]) -> Path:
 
 
 def _path(base: Path, name: str) -> Path:
-    return base / name.replace("\\", "/")
+    # By way of bytes, since an ASCII locale can't encode an accent in a path.
+    return base / os.fsdecode(name.replace("\\", "/").encode())
 
 
 def _from_folders(root: Path, parent: Path) -> Iterator[Row]:
     for folder in sorted(parent.iterdir()):
         if not folder.is_dir() or folder.name.startswith((".", "__")) or folder.name == MASKS:
             continue
-        if parent == root and folder.name.lower() in _SPLIT_FOLDERS:
+        if parent == root and folder.name.lower() in USUAL:
             yield from _from_folders(root, folder)
             continue
         if (label := parse_label(folder.name)) is None:
@@ -183,7 +196,12 @@ def _from_folders(root: Path, parent: Path) -> Iterator[Row]:
 
 
 def _of_split(rows: list[Row], split: str) -> list[Row]:
-    if chosen := [row for row in rows if row.split == split.lower()]:
+    if chosen := [row for row in rows if row.split == split_name(split)]:
+        others = Counter(row.split for row in rows if row.split not in (*USUAL, split_name(split)))
+        for name, count in others.most_common(10):
+            log.warning(
+                "Rows left out because their split is %s: %d.", repr(name) if name else "empty", count
+            )
         return chosen
     splits = ", ".join(sorted({row.split for row in rows} - {""}))
     remedy = f"It has {splits}." if splits else "It has no splits, so name none."

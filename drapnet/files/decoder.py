@@ -8,25 +8,32 @@ import resource
 import signal
 import socket
 import warnings
-from multiprocessing.connection import Connection
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from drapnet.files import dicom, limits, pictures
+from drapnet.files import dicom, extraction, limits, messages, pictures
 from drapnet.files.formats import Format
 from drapnet.files.frames import Header, Pixels, damaged
+from drapnet.files.grid import Grid
 from drapnet.files.scan import Unreadable, pixel_hash
 from drapnet.files.spool import Extent
 
 
-def header(extent: Extent, kind: Format) -> Header:
-    if kind == "nifti":
-        # nibabel is slow to import, and most sites never need it.
-        from drapnet.files import nifti
+def header(extent: Extent, kind: Format | Grid) -> Header:
+    if isinstance(kind, Grid):
+        # The libraries for volumes are slow to import, and most sites never need them.
+        from drapnet.files import volumes
 
-        return nifti.header(extent)
+        return volumes.header(extent, kind)
     return dicom.header(extent) if kind == "dicom" else pictures.header(extent, kind)
+
+
+def grid(extent: Extent, kind: Format) -> Grid:
+    from drapnet.files import volume_headers
+
+    return volume_headers.READERS[kind](extent)
 
 
 def decode(extent: Extent, recipe: bytes) -> tuple[Pixels, str]:
@@ -35,12 +42,24 @@ def decode(extent: Extent, recipe: bytes) -> tuple[Pixels, str]:
     return Pixels(values, pixels.units, pixels.colour), pixel_hash(values)
 
 
-def answer(request: tuple[str, Any], extent: Extent) -> object:
-    verb, argument = request
+VERBS: dict[str, Callable[..., object]] = {
+    "header": header,
+    "grid": grid,
+    "decode": decode,
+    "list_7z": extraction.list_7z,
+    "from_7z": extraction.from_7z,
+    "from_zip": extraction.from_zip,
+}
+
+
+def answer(request: tuple[Any, ...], extents: list[Extent]) -> object:
+    verb, *arguments = request
     try:
-        return header(extent, argument) if verb == "header" else decode(extent, argument)
+        return VERBS[verb](*extents, *arguments)
     except Unreadable as refusal:
         return refusal
+    except extraction.TargetError as error:
+        return OSError(*error.args)
     except MemoryError:
         limit = f"{limits.DECODER_MEMORY // limits.GIGABYTE} GB"
         return damaged(f"The file declares more data than the limit of {limit} for decoding")
@@ -50,16 +69,16 @@ def answer(request: tuple[str, Any], extent: Extent) -> object:
 
 
 def serve(channel: socket.socket) -> None:
-    connection = Connection(os.dup(channel.fileno()))
-    connection.send("ready")
-    while descriptors := socket.recv_fds(channel, 1, 1)[1]:
-        request, offset, size, seconds = connection.recv()
+    messages.send(channel, "ready")
+    while True:
+        (request, spans, seconds), descriptors = messages.receive(channel)
         # Ends a hung decoder whose parent was killed and can't.
         signal.alarm(math.ceil(seconds) + 5)
-        result = answer(request, Extent(descriptors[0], offset, size))
+        result = answer(request, [Extent(one, *span) for one, span in zip(descriptors, spans, strict=True)])
         signal.alarm(0)
-        os.close(descriptors[0])
-        connection.send(result)
+        for descriptor in descriptors:
+            os.close(descriptor)
+        messages.send(channel, result)
 
 
 if __name__ == "__main__":
@@ -69,4 +88,5 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with contextlib.suppress(ValueError):  # a lower limit is in force
         resource.setrlimit(resource.RLIMIT_DATA, (limits.DECODER_MEMORY,) * 2)
-    serve(socket.socket(fileno=0))
+    with contextlib.suppress(EOFError):
+        serve(socket.socket(fileno=0))

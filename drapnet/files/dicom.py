@@ -7,10 +7,18 @@ from pydicom.dataset import Dataset
 
 from drapnet.files import dicom_pixels
 from drapnet.files.dicom_file import DicomFile, bytes_of, parse, text_of, value_of
+from drapnet.files.dicom_kinds import (
+    CT_CLASSES,
+    check_description,
+    check_is_a_slice,
+    check_is_ct,
+    check_units,
+)
 from drapnet.files.dicom_pixels import Layout
 from drapnet.files.frames import Frame, Header, check_size, damaged, recipe
-from drapnet.files.orientation import SEND_AXIAL, Turn, normal, upright
-from drapnet.files.scan import MANUFACTURER, SYNTHETIC_MARK, Details, Placement, Unreadable
+from drapnet.files.hounsfield import Scale
+from drapnet.files.orientation import Turn, normal, upright
+from drapnet.files.scan import SYNTHETIC_MARK, Details, Placement, Unreadable
 from drapnet.files.spool import Extent
 
 DETAILS = {
@@ -46,29 +54,6 @@ KEPT_AS_BYTES = (
     "ReferringPhysicianName",
 )
 
-CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
-
-MODALITIES = {
-    "MR": "an MR image",
-    "CR": "an X-ray",
-    "DX": "an X-ray",
-    "MG": "a mammogram",
-    "RF": "a fluoroscopy image",
-    "XA": "an angiogram",
-    "US": "an ultrasound image",
-    "PT": "a PET image",
-    "NM": "a nuclear medicine image",
-    "SEG": "a segmentation",
-}
-
-NOT_SLICES = {
-    "a localizer": {"LOCALIZER", "SCOUT", "TOPOGRAM", "SURVIEW"},
-    "a dose or protocol screen": {"DOSE_INFO", "DOSE REPORT", "CT_SOM5 PROT"},
-    "a projection or rendering": {"MIP", "MINIP", "MIN_IP", "MAX_IP", "VRT", "CSA MIP", "CSA MIP THIN"},
-}
-
-NOT_HOUNSFIELD = {"MGML", "Z_EFF", "ED", "EDW", "PCT"}
-
 _DIRECTIONS = {
     "L": (1, 0, 0),
     "R": (-1, 0, 0),
@@ -83,12 +68,19 @@ def header(extent: Extent) -> Header:
     file = parse(extent)
     tags = file.tags
     sop_class = text_of(tags, "SOPClassUID") or text_of(file.meta, "MediaStorageSOPClassUID")
-    _check_is_ct(file, sop_class)
-    _check_is_a_slice(text_of(tags, "ImageType"))
+    check_is_ct(file, sop_class)
+    image_type = text_of(tags, "ImageType")
+    derived = image_type.startswith("DERIVED")
+    check_is_a_slice(image_type)
+    description = f"{text_of(tags, 'SeriesDescription')} {text_of(tags, 'DerivationDescription')}"
+    check_description(description, derived, _number(tags, "SliceThickness"))
     dicom_pixels.check_syntax(file.syntax)
     count = int(_number(tags, "NumberOfFrames") or 1)
     layout = _layout(file, count)
-    spans = dicom_pixels.frame_spans(extent, file, layout, count)
+    try:
+        spans, cut_short = dicom_pixels.frame_spans(extent, file, layout, count), None
+    except Exception as error:
+        spans, cut_short = [(0, 0)] * count, error if isinstance(error, Unreadable) else damaged()
 
     shared = value_of(tags, "SharedFunctionalGroupsSequence") or []
     per_frame = value_of(tags, "PerFrameFunctionalGroupsSequence") or []
@@ -109,9 +101,11 @@ def header(extent: Extent) -> Header:
         sop_uid=text_of(tags, "SOPInstanceUID"),
         sop_class_uid=sop_class,
         instance=_number(tags, "InstanceNumber") or 0,
-        derived=text_of(tags, "ImageType").startswith("DERIVED"),
+        time=text_of(tags, "AcquisitionTime") or text_of(tags, "ContentTime"),
+        derived=derived,
         synthetic=text_of(tags, "ImageComments") == SYNTHETIC_MARK,
         left_out=left_out,
+        cut_short=cut_short,
     )
 
 
@@ -131,30 +125,6 @@ class _Groups:
     def __getitem__(self, name: str) -> Dataset:
         sequences = (value_of(group, f"{name}Sequence") for group in self._groups)
         return next((sequence[0] for sequence in sequences if sequence), self.tags)
-
-
-def _check_is_ct(file: DicomFile, sop_class: str) -> None:
-    if text_of(file.tags, "Manufacturer") == MANUFACTURER:
-        raise Unreadable("own_result", "This is one of DRAPNet's own results. Send the scan itself.")
-    if sop_class == uid.MediaStorageDirectoryStorage:
-        raise Unreadable("not_image", "This is a DICOMDIR, an index. The images it lists are read directly.")
-    modality = text_of(file.tags, "Modality").upper()
-    name = uid.UID(sop_class).name
-    other_class = name != sop_class and sop_class not in CT_CLASSES and "Secondary Capture" not in name
-    what = f"a DICOM object of the kind {name.removesuffix(' Storage')}" if other_class else "not a CT image"
-    if file.pixels_at is None and other_class and "Image" not in name:
-        raise Unreadable("not_image", f"This is {what}, with no image in it. Send the chest CT series.")
-    if file.pixels_at is None:
-        raise damaged("The file has no pixel data, and may be cut short")
-    if other_class or modality not in ("CT", "OT", "SC", ""):
-        raise Unreadable("not_ct", f"This is {MODALITIES.get(modality, what)}. Only chest CT is read.")
-
-
-def _check_is_a_slice(image_type: str) -> None:
-    words = set(image_type.upper().split("\\"))
-    for what, marks in NOT_SLICES.items():
-        if words & marks:
-            raise Unreadable("not_axial", f"This is {what}, not an axial slice. {SEND_AXIAL}")
 
 
 def _layout(file: DicomFile, count: int) -> Layout:
@@ -198,7 +168,8 @@ def _padding(tags: Dataset, signed: bool) -> tuple[int, int] | None:
 
 
 def _frame(index: int, span: tuple[int, int], layout: Layout, groups: _Groups, is_ct: bool) -> Frame:
-    _check_is_a_slice(text_of(groups["CTImageFrameType"], "FrameType"))
+    kind = groups["CTImageFrameType"]
+    check_is_a_slice(f"{text_of(kind, 'FrameType')} {text_of(kind, 'VolumeBasedCalculationTechnique')}")
     directions = _directions(groups)
     turn = upright(*directions) if directions else Turn()
     measures = groups["PixelMeasures"]
@@ -247,16 +218,14 @@ def _directions(groups: _Groups) -> tuple[tuple[float, ...], tuple[float, ...]] 
     return None
 
 
-def _rescale(tags: Dataset, layout: Layout, is_ct: bool) -> tuple[float, float] | None:
+def _rescale(tags: Dataset, layout: Layout, is_ct: bool) -> Scale | None:
     """The slope and intercept, or None where the file gives no reason to believe in Hounsfield units."""
-    if text_of(tags, "RescaleType").upper() in NOT_HOUNSFIELD:
-        reason = "This is a material map, not an image in Hounsfield units. Send the ordinary CT series."
-        raise Unreadable("not_ct", reason)
+    check_units(text_of(tags, "RescaleType"))
     slope, intercept = _number(tags, "RescaleSlope") or 1.0, _number(tags, "RescaleIntercept")
     identity = slope == 1 and not intercept
     if intercept is None or (identity and not (is_ct and layout.signed and layout.bits_stored > 8)):
         return None
-    return slope, intercept
+    return Scale(slope, intercept)
 
 
 def _numbers(tags: Dataset, keyword: str, count: int) -> tuple[float, ...] | None:

@@ -11,7 +11,8 @@ from pydicom import encaps, uid
 
 from drapnet.files.dicom_file import Deflated, DicomFile, body
 from drapnet.files.frames import Pixels, damaged
-from drapnet.files.hounsfield import AIR, find_offset, from_picture, interpret, to_int16
+from drapnet.files.grey import from_picture, interpret
+from drapnet.files.hounsfield import Scale, find_scale, fits, in_hounsfield
 from drapnet.files.orientation import Turn
 from drapnet.files.scan import Unreadable
 from drapnet.files.spool import Extent
@@ -112,7 +113,7 @@ def frame_spans(extent: Extent, file: DicomFile, layout: Layout, count: int) -> 
 
 
 def decode(
-    extent: Extent, layout: Layout, span: tuple[int, int], rescale: tuple[float, float] | None, turn: Turn
+    extent: Extent, layout: Layout, span: tuple[int, int], rescale: Scale | None, turn: Turn
 ) -> Pixels:
     data = _read(body(extent, layout.deflated), *span)
     if layout.encapsulated:
@@ -120,10 +121,14 @@ def decode(
     stored = turn.apply(_stored_values(data, layout))
     if layout.samples > 1:
         return from_picture(stored)
-    pixels = _in_units(stored, rescale, layout)
-    if layout.padding and pixels.units == "hounsfield":
-        _blank_padding(pixels.values, stored, *layout.padding)
-    return pixels
+    values = _uninverted(stored, rescale, layout) if layout.photometric == "MONOCHROME1" else stored
+    if rescale:
+        scale = find_scale([values], rescale, surely_ct=True)
+    else:
+        scale = find_scale([values]) if stored.itemsize > 1 else None
+    if scale is None:
+        return interpret(values, None)
+    return Pixels(in_hounsfield(values, scale, layout.padding if values is stored else None), "hounsfield")
 
 
 def _stored_values(data: bytes, layout: Layout) -> NDArray[Any]:
@@ -154,45 +159,28 @@ def _stored_values(data: bytes, layout: Layout) -> NDArray[Any]:
 
 def _significant_bits(values: NDArray[Any], layout: Layout) -> NDArray[Any]:
     """Drop what lies above the stored bits (old files keep overlays there), and extend the sign."""
-    values = values.astype(layout.dtype.newbyteorder("="))
+    values = values.astype(layout.dtype.newbyteorder("="), copy=not values.flags.writeable)
     if unused := layout.bits_allocated - layout.bits_stored:
         values <<= unused
         values >>= unused
     return values
 
 
-def _in_units(stored: NDArray[Any], rescale: tuple[float, float] | None, layout: Layout) -> Pixels:
-    plain = from_picture(stored) if rescale is None else Pixels(to_int16(stored, *rescale), "hounsfield")
-    if layout.photometric != "MONOCHROME1":
-        return plain
-    # By the standard MONOCHROME1 changes only the display, but converters invert the values as well.
-    if plain.units == "hounsfield" and find_offset(plain.values) == 0:
-        return plain
+def _uninverted(stored: NDArray[Any], rescale: Scale | None, layout: Layout) -> NDArray[Any]:
+    """By the standard MONOCHROME1 changes only the display, but converters invert the values as well."""
+    plain = rescale or find_scale([stored])
+    if plain and fits(stored, plain):
+        return stored
     wide = stored.astype(np.int64)
     inverted = (-1 if layout.signed else 2**layout.bits_stored - 1) - wide
     if rescale is None:
-        return interpret(inverted, find_offset(inverted))
+        return inverted
     for candidate in (inverted, int(wide.max() + wide.min()) - wide):
-        values = to_int16(candidate, *rescale)
-        if (offset := find_offset(values)) is not None:
-            return interpret(values, offset)
+        if fits(candidate, rescale) or find_scale([rescale.apply(candidate)]):
+            return candidate
     # A slice with little in it: the air is in its corners, whichever way the values run.
-    corners = plain.values[:: len(wide) - 1, :: wide.shape[1] - 1]
-    return plain if np.median(corners) < -700 else Pixels(to_int16(inverted, *rescale), "hounsfield")
-
-
-def _blank_padding(hounsfield: NDArray[np.int16], stored: NDArray[Any], low: int, high: int) -> None:
-    """Make air of padding that would pass for tissue. Inside the body the same value is a measurement."""
-    if hounsfield.max() <= -1000:
-        return
-    padding = (stored >= low) & (stored <= high) & (hounsfield > -1000)
-    if not (padding[[0, -1]].any() or padding[:, [0, -1]].any()):
-        return
-    from scipy import ndimage
-
-    regions = ndimage.label(padding)[0]
-    at_the_edge = np.union1d(regions[[0, -1]], regions[:, [0, -1]])
-    hounsfield[padding & np.isin(regions, at_the_edge)] = AIR
+    corners = rescale.apply(stored[:: len(wide) - 1, :: wide.shape[1] - 1])
+    return stored if np.median(corners) < -700 else inverted
 
 
 def _read(stream: BinaryIO, start: int, size: int) -> bytes:

@@ -1,14 +1,21 @@
-"""Tell a file's format from its first bytes. Names say nothing: DICOM files have any name, or none."""
+"""Tell a file's format from its first bytes. Names say little: DICOM files have any name, or none."""
 
+import re
 import struct
 from pathlib import PurePosixPath
 from typing import Literal
 
 from drapnet.files.scan import Unreadable
 
-Format = Literal["dicom", "nifti", "png", "jpeg", "bmp", "tiff", "zip", "gzip"]
+Format = Literal[
+    "dicom", "png", "jpeg", "bmp", "tiff", "nifti", "nrrd", "metaimage", "voxels",
+    "zip", "7z", "tar", "gzip", "bzip2", "xz",
+]  # fmt: skip
+"""`voxels` have no header of their own, and wait for the NRRD or MetaImage header that names them."""
 
-HEAD = 352
+VOLUMES = ("nifti", "nrrd", "metaimage")
+
+HEAD = 512
 """How many bytes `sniff` wants."""
 
 SIGNATURES: dict[Format, tuple[bytes, ...]] = {
@@ -17,7 +24,11 @@ SIGNATURES: dict[Format, tuple[bytes, ...]] = {
     "tiff": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
     "bmp": (b"BM",),
     "zip": (b"PK\x03\x04", b"PK\x05\x06"),
+    "7z": (b"7z\xbc\xaf\x27\x1c",),
     "gzip": (b"\x1f\x8b\x08",),
+    "bzip2": (b"BZh",),
+    "xz": (b"\xfd7zXZ\0",),
+    "nrrd": (b"NRRD000",),
 }
 
 OTHER_FORMATS = {
@@ -25,29 +36,37 @@ OTHER_FORMATS = {
     b"MZ": "a program",
     b"\x7fELF": "a program",
     b"Rar!": "a RAR archive",
-    b"7z\xbc\xaf": "a 7-Zip archive",
     b"GIF8": "a GIF picture",
-    b"NRRD": "an NRRD volume",
 }
 
-ACCEPTED = "Send DICOM, NIfTI, PNG, JPEG, TIFF or BMP files, loose or in a zip."
+ACCEPTED = "Send DICOM, NIfTI, NRRD, MetaImage, PNG, JPEG, TIFF or BMP files, loose or in a zip, 7z or tar."
+
+_VOXELS = re.compile(r"\.(z?raw|img|dat|bin)(\.gz|\.bz2)?$", re.IGNORECASE)
+_METAIMAGE = re.compile(rb"^\s*(ObjectType|NDims|DimSize)\s*=", re.MULTILINE)
 
 
-def sniff(head: bytes) -> Format:
+def sniff(head: bytes, name: str) -> Format:
     if not head:
         raise Unreadable("empty", "The file is empty. Export or copy it again.")
     # First, because a DICOM preamble may hold a valid TIFF header.
     if head[128:132] == b"DICM" or head[:4] == b"DICM":
         return "dicom"
-    for name, signatures in SIGNATURES.items():
+    # Before the signatures, because a tar starts with the name of its first member.
+    if head[257:262] == b"ustar":
+        return "tar"
+    for kind, signatures in SIGNATURES.items():
         if head.startswith(signatures):
-            return name
+            return kind
     if head[344:348] == b"n+1\0" or head[4:8] == b"n+2\0":
         return "nifti"
     if head[344:348] == b"ni1\0":
         raise Unreadable("unsupported", "This is half of a NIfTI pair. Save the volume as one .nii file.")
     if _starts_with_a_dicom_element(head):
         return "dicom"
+    if _METAIMAGE.search(head):
+        return "metaimage"
+    if _VOXELS.search(name):
+        return "voxels"
     other = (f"This is {what}." for start, what in OTHER_FORMATS.items() if head.startswith(start))
     raise Unreadable("unsupported", f"{next(other, 'This is not an image format that we read.')} {ACCEPTED}")
 

@@ -30,6 +30,8 @@ class Frame:
     acquisition: str = ""
     """Tells apart the passes of a series that covers the same ground twice."""
     placement: Placement | None = None
+    rank: int | None = None
+    """Its place from the head, where that is known and its position is not."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +42,14 @@ class Header:
     sop_uid: str = ""
     sop_class_uid: str = ""
     instance: float = 0
+    time: str = ""
+    """When it was acquired, as text that sorts."""
     derived: bool = False
     synthetic: bool = False
     left_out: Unreadable | None = None
     """Why some of the file's frames are not among `frames`."""
+    cut_short: Unreadable | None = None
+    """Why `frames` can't be decoded. The header still tells which scan has lost them."""
 
 
 @dataclass(frozen=True, slots=True)

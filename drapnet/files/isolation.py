@@ -6,22 +6,26 @@ are kept for the next file. Each is handed an open descriptor, and answers over 
 
 import atexit
 import os
-import pickle
+import select
 import socket
 import subprocess
 import sys
 import threading
 import weakref
-from multiprocessing.connection import Connection
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from drapnet.files import limits
+from drapnet.files import limits, messages
+from drapnet.files.parallel import CORES
 from drapnet.files.scan import Unreadable
 from drapnet.files.spool import Extent, Stored
 
-MAX_DECODERS = 4
+MAX_DECODERS = min(CORES, 16) + 1
+"""One for each core, and one more so that a single slice need not wait for a scan."""
 _START_SECONDS = 120
+_FILES_FOR_A_START = 48
+"""Starting a decoder takes about as long as decoding this many files."""
 
 # glibc would hand a slice's buffers back to the system after each file, and fault them in for the next.
 _KEEP_BUFFERS = {"MALLOC_MMAP_THRESHOLD_": str(4 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(16 * 2**20)}
@@ -30,7 +34,6 @@ _KEEP_BUFFERS = {"MALLOC_MMAP_THRESHOLD_": str(4 * 2**20), "MALLOC_TRIM_THRESHOL
 class _Decoder:
     def __init__(self) -> None:
         self._socket, theirs = socket.socketpair()
-        self._connection = Connection(os.dup(self._socket.fileno()))
         single = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
         search_path = [str(Path(__file__).parents[2]), *filter(None, sys.path)]
         with theirs:
@@ -42,29 +45,34 @@ class _Decoder:
                 stderr=subprocess.DEVNULL,
                 env=os.environ | single | _KEEP_BUFFERS | {"PYTHONPATH": os.pathsep.join(search_path)},
             )
+        self._readable = select.poll()
+        self._readable.register(self._socket, select.POLLIN)
+        self._ready = False
+
+    def wait_until_ready(self) -> None:
         try:
-            self._answer(_START_SECONDS)
+            self._ready = self._ready or self._answer(_START_SECONDS) == "ready"
         except (EOFError, OSError):
             self.kill()
             raise RuntimeError(
                 "The image decoder did not start. Run `python -m drapnet.files.decoder` to see why."
             ) from None
 
-    def ask(self, request: tuple[str, Any], extent: Extent, seconds: float) -> Any:
-        socket.send_fds(self._socket, [b"."], [extent.descriptor])
-        self._connection.send((request, extent.offset, extent.size, seconds))
+    def ask(self, request: tuple[Any, ...], extents: list[Extent], seconds: float) -> Any:
+        self.wait_until_ready()
+        spans = [(extent.offset, extent.size) for extent in extents]
+        messages.send(self._socket, (request, spans, seconds), [extent.descriptor for extent in extents])
         return self._answer(seconds)
 
     def kill(self) -> None:
         self.process.kill()
         self.process.wait()
-        self._connection.close()
         self._socket.close()
 
     def _answer(self, seconds: float) -> Any:
-        if not self._connection.poll(seconds):
+        if not self._readable.poll(seconds * 1000):
             raise TimeoutError
-        return pickle.loads(self._connection.recv_bytes())
+        return messages.receive(self._socket)[0]
 
 
 class Decoders:
@@ -75,17 +83,19 @@ class Decoders:
         os.register_at_fork(after_in_child=self._forget)
         atexit.register(self.close)
 
-    def ask(self, request: tuple[str, Any], file: Stored) -> Any:
-        """Have `drapnet.files.decoder` carry out the request on the file."""
+    def ask(self, request: tuple[Any, ...], file: Stored, target: Stored | None = None) -> Any:
+        """Have `drapnet.files.decoder` carry out the request on the file. An archive unpacks to `target`."""
         seconds = limits.DECODER_SECONDS + file.size / (10 * limits.MEGABYTE)
-        with self._slots, file.extent() as extent:
+        seconds += target.size / (2 * limits.MEGABYTE) if target else 0
+        with self._slots, ExitStack() as lent:
             if file in self._failures:
                 raise _failed(self._failures[file])
+            extents = [lent.enter_context(one.extent()) for one in (file, target) if one]
             # A child can die of something other than this file, such as a signal to the whole group.
             for take in (self._take, _Decoder):
                 decoder = take()
                 try:
-                    answer = decoder.ask(request, extent, seconds)
+                    answer = decoder.ask(request, extents, seconds)
                 except TimeoutError:
                     decoder.kill()
                     how = f"was stopped after the limit of {seconds:.0f} seconds"
@@ -98,15 +108,22 @@ class Decoders:
                     decoder.kill()
                     raise
                 self._idle.append(decoder)
-                if isinstance(answer, Unreadable):
+                if isinstance(answer, Exception):
                     raise answer
                 return answer
             # Otherwise a file of many frames would cost the time limit once for each.
             self._failures[file] = how
         raise _failed(how)
 
+    def worth_asking(self, files: int) -> int:
+        """How many decoders should share so many files. Those that already run cost nothing."""
+        return max(1, min(MAX_DECODERS - 1, max(len(self._idle), files // _FILES_FOR_A_START)))
+
     def warm_up(self) -> None:
-        self._idle.append(self._take())
+        starting = [self._take() for _ in range(MAX_DECODERS - 1)]
+        for decoder in starting:
+            decoder.wait_until_ready()
+        self._idle += starting
 
     def close(self) -> None:
         while self._idle:

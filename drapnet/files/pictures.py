@@ -11,7 +11,8 @@ from PIL import ExifTags, Image
 from drapnet.files import limits
 from drapnet.files.formats import Format
 from drapnet.files.frames import Frame, Header, Pixels, check_size, damaged, recipe
-from drapnet.files.hounsfield import find_offset, from_picture, interpret, luminance
+from drapnet.files.grey import from_picture, interpret, luminance, scale_of_picture
+from drapnet.files.hounsfield import Scale
 from drapnet.files.orientation import EXIF_TURNS, Turn
 from drapnet.files.scan import SYNTHETIC_MARK, Unreadable
 from drapnet.files.spool import Extent
@@ -59,18 +60,17 @@ def _tiff_header(extent: Extent) -> Header:
         raise damaged()
     # One choice of units for a whole stack, whose first and last pages may hold too little to tell by.
     middle = luminance(_tiff_values(extent, pages[len(pages) // 2][0]))[0]
-    offset = find_offset(middle) if middle.itemsize > 1 else None
+    scale = scale_of_picture(middle)
     frames = [
-        Frame(index, shape, recipe(_decode_tiff, at=at, offset=offset))
+        Frame(index, shape, recipe(_decode_tiff, at=at, scale=scale))
         for index, (at, shape) in enumerate(pages)
     ]
     return Header("picture", frames)
 
 
-def _decode_tiff(extent: Extent, at: int, offset: int | None) -> Pixels:
+def _decode_tiff(extent: Extent, at: int, scale: Scale | None) -> Pixels:
     values, colour = luminance(_tiff_values(extent, at))
-    pixels = interpret(values, offset)
-    return Pixels(pixels.values, pixels.units, colour)
+    return interpret(values, scale, colour)
 
 
 def _tiff_values(extent: Extent, at: int) -> NDArray[Any]:

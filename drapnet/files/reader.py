@@ -1,38 +1,33 @@
 """From the files of an upload to scans whose slices decode on demand."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from drapnet.files import limits, series
 from drapnet.files.formats import ACCEPTED
 from drapnet.files.frames import Header, too_many_frames
-from drapnet.files.isolation import MAX_DECODERS, decoders
+from drapnet.files.isolation import decoders
+from drapnet.files.losses import Losses
+from drapnet.files.members import Member
+from drapnet.files.parallel import ahead
 from drapnet.files.scan import Details, Geometry, Reading, Scan, Skipped, Slice, Source, Unreadable
-from drapnet.files.series import Member
 from drapnet.files.sources import sources_from
 from drapnet.files.suitability import suitability
 from drapnet.files.unpack import Item, unpack
 
-T = TypeVar("T")
-R = TypeVar("R")
-
-_THREADS = max(1, min(MAX_DECODERS, (os.cpu_count() or 1) // 2))
-
-_PIXELS_AHEAD = 32 * 512 * 512
-"""Enough for the next batch to be decoded while the model works on this one."""
+_SLICES_AHEAD = 32
+"""Of 512×512. Enough for the next batch to be decoded while the model works on this one."""
 
 
 def read(sources: Iterable[Source], one_case: bool = False) -> Reading:
     """Read the headers and sort the files into cases. With `one_case`, all loose pictures form one."""
     members: list[Member] = []
     skipped: list[Skipped] = []
-    with closing(_ahead(_members, unpack(sources), depth=8)) as files:
+    items = unpack(sources)
+    threads = decoders.worth_asking(len(items))
+    with closing(ahead(_members, items, threads, depth=8 * threads)) as files:
         for found, left_out in files:
             members += found
             skipped += left_out
@@ -41,15 +36,18 @@ def read(sources: Iterable[Source], one_case: bool = False) -> Reading:
                 reason = f"The upload holds more than {limit}. Send it in parts."
                 return Reading([], [Skipped(members[0].file.name, "too_large", reason)])
 
-    scans = []
-    for case in series.group(members, one_case):
+    stacks: list[list[Member]] = []
+    for case in series.group((member for member in members if not member.header.cut_short), one_case):
         if len(case) > limits.MAX_FRAMES:
             skipped.append(too_many_frames(len(case)).skipped(case[0].file.name))
             continue
         distinct, repeats = _without_repeats(series.in_order(case))
         skipped += repeats
-        scans += [_scan(stack) for stack in series.separate(distinct) if stack]
-    scans.sort(key=lambda scan: scan.name)
+        stacks += [stack for stack in series.separate(distinct) if stack]
+    cut_short = [member for member in members if member.header.cut_short]
+    told = {member.file.name for member in cut_short}
+    losses = Losses(cut_short, (file for file in skipped if file.file not in told), stacks)
+    scans = sorted((_scan(stack, losses.of(stack)) for stack in stacks), key=lambda scan: scan.name)
     skipped.sort(key=lambda item: (item.file, item.code, item.reason))
     return Reading(scans, skipped)
 
@@ -57,7 +55,7 @@ def read(sources: Iterable[Source], one_case: bool = False) -> Reading:
 def read_slice(path: Path | str) -> Slice:
     """The slice in one file, or the middle one of a volume, exactly as an upload would give it."""
     found = [_members(item) for item in unpack(sources_from([path]))]
-    members = series.in_order([member for some, _ in found for member in some])
+    members = series.in_order([member for some, _ in found for member in some if not member.header.cut_short])
     problems = [problem for _, some in found for problem in some]
     result = _decode(members[len(members) // 2]) if members else next(iter(problems), None)
     if isinstance(result, Slice):
@@ -76,7 +74,7 @@ def read_details(path: Path | str) -> Details | None:
 
 
 def warm_up() -> None:
-    """Start a decoder process now, so that the first upload does not wait for one."""
+    """Start the decoder processes now, so that the first upload does not wait for them."""
     decoders.warm_up()
 
 
@@ -90,7 +88,8 @@ def _members(item: Item) -> tuple[list[Member], list[Skipped]]:
         return [], [refusal.skipped(file.name)]
     left_out = header.left_out
     partly = [Skipped(file.name, left_out.code, f"Some frames are left out. {left_out}")] if left_out else []
-    return [Member(file, header, frame) for frame in header.frames], partly
+    problems = [header.cut_short.skipped(file.name)] if header.cut_short else partly
+    return [Member(file, header, frame) for frame in header.frames], problems
 
 
 def _without_repeats(members: list[Member]) -> tuple[list[Member], list[Skipped]]:
@@ -114,7 +113,7 @@ def _without_repeats(members: list[Member]) -> tuple[list[Member], list[Skipped]
     return kept, list(dict.fromkeys(skipped))
 
 
-def _scan(members: list[Member]) -> Scan:
+def _scan(members: list[Member], lost: int) -> Scan:
     first = members[0]
     positions = tuple(member.frame.position for member in members if member.frame.position is not None)
     # An anonymiser that sets every position to zero has left none.
@@ -133,12 +132,15 @@ def _scan(members: list[Member]) -> Scan:
         oriented=all(member.frame.oriented for member in members),
         synthetic=any(member.header.synthetic for member in members),
         suitability=suitability(first.header.details, geometry, first.header.derived),
+        lost=lost,
     )
 
 
 def _slices(members: list[Member]) -> Iterator[Slice | Skipped]:
     largest = max(rows * columns for rows, columns in (member.frame.shape for member in members))
-    return _ahead(_decode, members, depth=min(32, max(1, _PIXELS_AHEAD // largest)))
+    threads = decoders.worth_asking(len(members))
+    slices = max(_SLICES_AHEAD, 8 * threads)
+    return ahead(_decode, members, threads, depth=min(slices, max(1, slices * 512 * 512 // largest)))
 
 
 def _decode(member: Member) -> Slice | Skipped:
@@ -161,21 +163,3 @@ def _decode(member: Member) -> Slice | Skipped:
         colour=pixels.colour,
         placement=frame.placement,
     )
-
-
-def _ahead(work: Callable[[T], R], items: Sequence[T], depth: int) -> Generator[R, None, None]:
-    """`map`, with up to `depth` results made in the background before they are asked for."""
-    if len(items) <= 2:
-        yield from map(work, items)
-        return
-    pool = ThreadPoolExecutor(_THREADS if len(items) >= 64 else 1, "reading")
-    waiting: deque[Future[R]] = deque()
-    try:
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) > depth:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)

@@ -12,6 +12,7 @@ from drapnet.files import patients
 
 Units = Literal["hounsfield", "grey"]
 Kind = Literal["dicom", "nifti", "picture"]
+"""`nifti` stands for a volume in any format."""
 
 MANUFACTURER = "DRAPNet"
 """The Manufacturer of the DICOM results that we write, by which the reader knows them again."""
@@ -180,7 +181,7 @@ class Geometry:
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """One case: a DICOM series, a NIfTI volume, or pictures."""
+    """One case: a DICOM series, a volume, or pictures."""
 
     name: str
     """Its first file."""

@@ -2,36 +2,32 @@
 
 import math
 import re
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
-from itertools import combinations
+from collections.abc import Hashable, Iterable
+from itertools import combinations, pairwise
 
-from drapnet.files.frames import Frame, Header
-from drapnet.files.spool import Stored
+from drapnet.files.members import Member, split
+from drapnet.files.passes import by_pass
+from drapnet.files.patients import patient_key
 
 _MAX_FIELDS_OF_VIEW = 50
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Member:
-    """One frame of one file."""
-
-    file: Stored
-    header: Header
-    frame: Frame
+_FEWEST_UNNAMED = 5
+"""So many evenly spaced slices with one field of view don't come from different patients by chance."""
 
 
 def group(members: Iterable[Member], one_case: bool) -> list[list[Member]]:
-    return _split(members, lambda member: _case_key(member, one_case))
+    cases: list[list[Member]] = []
+    strays: list[Member] = []
+    for case in split(members, lambda member: _case_key(member, one_case)):
+        if len(case) == 1 and case[0].header.kind == "dicom" and case[0].frame.position is not None:
+            strays += case
+        else:
+            cases.append(case)
+    return cases + _gathered(strays)
 
 
 def separate(members: list[Member]) -> list[list[Member]]:
     """Part the stacks that an anonymiser or a scanner gave one series UID. No frame may be a repeat."""
-    stacks = _by_field_of_view(members)
-    for key in (lambda member: member.frame.thickness, lambda member: member.frame.acquisition):
-        stacks = [part for stack in stacks for part in _by_pass(stack, key)]
-    return stacks
+    return [part for stack in _by_field_of_view(members) for part in by_pass(stack)]
 
 
 def in_order(members: list[Member]) -> list[Member]:
@@ -40,62 +36,80 @@ def in_order(members: list[Member]) -> list[Member]:
     def key(member: Member) -> tuple[object, ...]:
         words = re.split(r"([0-9]{1,18})", member.file.name)
         name = [int(word) if place % 2 else word for place, word in enumerate(words)]
-        return -(member.frame.position or 0), member.header.instance, name, member.frame.index
+        frame = member.frame
+        return -(frame.position or 0), member.header.instance, name, frame.rank or 0, frame.index
 
     return sorted(members, key=key)
 
 
 def at_one_place(members: list[Member]) -> list[list[Member]]:
-    return _split(members, lambda member: member.frame.position)
+    return split(members, lambda member: (member.frame.position, member.frame.rank))
 
 
 def _case_key(member: Member, one_case: bool) -> Hashable:
-    header, frame, details = member.header, member.frame, member.header.details
-    if header.kind != "dicom" or (_nameless(member) and frame.position is None):
+    header, details = member.header, member.header.details
+    if member.stands_alone:
         loose = header.kind == "picture" or (header.kind == "dicom" and len(header.frames) == 1)
         return ("loose", header.kind) if one_case and loose else member.file
     # UIDs alone won't do: anonymisers leave them empty, or equal for everyone.
+    return _person(member), (details.study_uid, details.accession, details.series_uid), _protocol(member)
+
+
+def _person(member: Member) -> Hashable:
+    details = member.header.details
     return (
-        (details.patient_id, details.patient_name, details.issuer),
-        (details.birth_date, details.sex, details.age),
-        (details.study_uid, details.accession, details.series_uid, details.series_number, details.kernel),
-        (frame.shape, frame.spacing and round(frame.spacing[0], 3), frame.position is None),
+        details.patient_id,
+        details.patient_name,
+        details.issuer,
+        details.birth_date,
+        details.sex,
+        details.age,
     )
 
 
-def _nameless(member: Member) -> bool:
-    details = member.header.details
-    return not (details.series_uid or details.patient_id or details.patient_name)
+def _protocol(member: Member) -> Hashable:
+    details, frame = member.header.details, member.frame
+    spacing = frame.spacing and round(frame.spacing[0], 3)
+    return details.series_number, details.kernel, frame.shape, spacing, frame.position is None
+
+
+def _gathered(strays: list[Member]) -> list[list[Member]]:
+    """An anonymiser that is run file by file gives each slice new UIDs, and maybe a new patient ID too."""
+    cases, unnamed = [], []
+    for visit in split(
+        strays, lambda one: (_person(one), one.header.details.study_date, _field_of_view(one))
+    ):
+        if len(visit) > 1 and patient_key(visit[0].header.details) and len(at_one_place(visit)) > 1:
+            cases.append(visit)
+        else:
+            unnamed += visit
+    for alike in split(unnamed, _field_of_view):
+        cases += [alike] if _is_one_stack(alike) else [[member] for member in alike]
+    return cases
+
+
+def _field_of_view(member: Member) -> Hashable:
+    """Without how far back the centre lies, which drifts in a tilted stack."""
+    frame = member.frame
+    return _protocol(member), member.header.details.series_description, frame.centre and frame.centre[0]
+
+
+def _is_one_stack(members: list[Member]) -> bool:
+    """Mostly even steps. Where the patient IDs differ, the instance numbers must run in order as well."""
+    if len(members) < _FEWEST_UNNAMED:
+        return False
+    pairs = list(pairwise(in_order(members)))
+    steps = sorted((upper.frame.position or 0) - (lower.frame.position or 0) for upper, lower in pairs)
+    even = steps[0] > 0 and steps[len(steps) * 3 // 4] < 1.05 * steps[0]
+    counts = [lower.header.instance - upper.header.instance for upper, lower in pairs]
+    return even and (min(counts) > 0 or max(counts) < 0 or len(set(map(_person, members))) == 1)
 
 
 def _by_field_of_view(members: list[Member]) -> list[list[Member]]:
-    parts = _split(members, lambda member: member.frame.centre)
+    parts = split(members, lambda member: member.frame.centre)
     if not 1 < len(parts) <= _MAX_FIELDS_OF_VIEW:
         return [members]
     # The centre of a tilted stack drifts from slice to slice, and that is one stack still.
     centres = [part[0].frame.centre or (0, 0) for part in parts]
     apart = all(math.dist(one, other) > 2 for one, other in combinations(centres, 2))
-    return parts if apart and (_nameless(members[0]) or min(map(len, parts)) > 1) else [members]
-
-
-def _by_pass(members: list[Member], key: Callable[[Member], Hashable]) -> list[list[Member]]:
-    """Split by `key` if most positions are covered twice, and that is why.
-
-    A step-and-shoot scan numbers each rotation, and neighbouring rotations may share one position.
-    """
-    repeats = _repeats(members)
-    if members[0].frame.position is None or repeats < max(2, len(members) / 4):
-        return [members]
-    parts = _split(members, key)
-    return parts if min(map(len, parts)) > 1 and sum(map(_repeats, parts)) < repeats else [members]
-
-
-def _repeats(members: list[Member]) -> int:
-    return len(members) - len({member.frame.position for member in members})
-
-
-def _split(members: Iterable[Member], key: Callable[[Member], Hashable]) -> list[list[Member]]:
-    parts = defaultdict(list)
-    for member in members:
-        parts[key(member)].append(member)
-    return list(parts.values())
+    return parts if apart and (members[0].nameless or min(map(len, parts)) > 1) else [members]

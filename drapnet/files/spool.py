@@ -5,7 +5,7 @@ import os
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
@@ -42,6 +42,14 @@ class Stored:
 
         return cls(name, size, extent)
 
+    def part(self, name: str, start: int, size: int) -> "Stored":
+        @contextmanager
+        def extent() -> Iterator[Extent]:
+            with self.extent() as whole:
+                yield Extent(whole.descriptor, whole.offset + start, size)
+
+        return Stored(name, size, extent)
+
 
 class Spool:
     """One temporary file for all that an upload unpacks to.
@@ -53,23 +61,32 @@ class Spool:
         self._file: IO[bytes] | None = None
 
     def keep(self, name: str, chunks: Iterable[bytes]) -> Stored:
+        file = self._open()
+        offset = file.tell()
+        try:
+            file.writelines(chunks)
+        except BaseException:
+            file.seek(offset)
+            file.truncate()
+            raise
+        file.flush()
+        return self._stored(name, offset, file.tell() - offset)
+
+    def reserve(self, name: str, size: int) -> Stored:
+        """Room for decoder processes to fill."""
+        file = self._open()
+        offset = file.tell()
+        file.truncate(file.seek(offset + size))
+        return self._stored(name, offset, size)
+
+    def _open(self) -> IO[bytes]:
         if self._file is None:
             self._file = tempfile.TemporaryFile()  # noqa: SIM115 - open for as long as a scan refers to it
             weakref.finalize(self, self._file.close)
-        offset = self._file.tell()
-        try:
-            self._file.writelines(chunks)
-        except BaseException:
-            self._file.seek(offset)
-            self._file.truncate()
-            raise
-        self._file.flush()
-        extent = Extent(self._file.fileno(), offset, self._file.tell() - offset)
-        return Stored(name, extent.size, lambda: self._lend(extent))
+        return self._file
 
-    @contextmanager
-    def _lend(self, extent: Extent) -> Iterator[Extent]:
-        yield extent
+    def _stored(self, name: str, offset: int, size: int) -> Stored:
+        return Stored(name, size, lambda: nullcontext(Extent(self._open().fileno(), offset, size)))
 
 
 class _Window(io.RawIOBase):

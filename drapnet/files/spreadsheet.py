@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -25,7 +26,9 @@ def read_table(
     for separator in SEPARATORS:
         rows = _rows(path, text, separator)
         for _, (line, cells) in zip(range(_HEADER_WITHIN), rows, strict=False):
-            names = [re.sub(r"\W+", "_", cell.lower()).strip("_") for cell in cells]
+            names = [
+                re.sub(r"\W+", "_", unicodedata.normalize("NFKC", cell).lower()).strip("_") for cell in cells
+            ]
             names = [name if aliases.get(name) in names else aliases.get(name, name) for name in names]
             if set(required) <= set(names):
                 if twice := [name for name in names if name and names.count(name) > 1]:

@@ -1,53 +1,48 @@
-"""Turn an upload into its image files: open zips and gzips, within the limits."""
+"""Turn an upload into its image files: open archives and compressed volumes, within the limits."""
 
-import gzip
 import io
 import os
+import posixpath
+import tarfile
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import IO
 
-from drapnet.files import limits
-from drapnet.files.formats import ACCEPTED, HEAD, Format, is_clutter, sniff
+from drapnet.files import archives, limits, streams
+from drapnet.files.archives import ARCHIVES, PastLimit, damaged_archive, too_many_files
+from drapnet.files.formats import ACCEPTED, HEAD, VOLUMES, Format, is_clutter, sniff
+from drapnet.files.frames import damaged
+from drapnet.files.grid import Grid
+from drapnet.files.isolation import decoders
 from drapnet.files.scan import Skipped, Source, Unreadable
 from drapnet.files.spool import Spool, Stored
 
-Item = tuple[Stored, Format] | Skipped
+Item = tuple[Stored, Format | Grid] | Skipped
+"""A volume comes as its plain voxels, with the header that describes them."""
+
+_Found = tuple[Stored, Format] | Skipped
 
 _ALL = 2**62
 
-_DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, ValueError, NotImplementedError)
-
-# Java programs, such as the viewer on a patient's disc, and office documents are zips too.
-_PROGRAM_MARKS = ("META-INF/MANIFEST.MF", "[Content_Types].xml")
-
-# Room for `MAX_FILES` long paths. zipfile loads the whole directory before anything can be counted.
-_MAX_ZIP_DIRECTORY = 12 * limits.MEGABYTE
-
-
-class PastLimit(Unreadable):
-    """Refuses the whole of what the sender sent, since part of a scan could pass for all of it."""
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, EOFError, ValueError, NotImplementedError, RecursionError)
 
 
 def unpack(sources: Iterable[Source]) -> list[Item]:
     sources = sorted(sources, key=lambda source: source.name)
     if len(sources) > limits.MAX_FILES:
-        return [_too_many_files().skipped(sources[0].name)]
+        return [too_many_files().skipped(sources[0].name)]
     unpacker = _Unpacker(files=len(sources))
-    items: list[Item] = []
+    found: list[_Found] = []
     for source in sources:
         if is_clutter(source.name):
             continue
         try:
-            found = list(unpacker.source(source))
+            found += list(unpacker.source(source))
         except Unreadable as refusal:
-            found = [refusal.skipped(source.name)]
-        items += found
+            found.append(refusal.skipped(source.name))
         if unpacker.received > limits.MAX_BYTES:
             return [_too_many_bytes().skipped(source.name)]
-    return items or [_nothing_inside().skipped(source.name) for source in sources]
+    return unpacker.with_voxels(found) or [_nothing_inside().skipped(source.name) for source in sources]
 
 
 class _Unpacker:
@@ -57,8 +52,9 @@ class _Unpacker:
         self._unpacked = 0
         self._allowance = limits.FREE_EXPANSION
         self._spool = Spool()
+        self._expanded: set[Stored] = set()
 
-    def source(self, source: Source) -> Iterator[Item]:
+    def source(self, source: Source) -> Iterator[_Found]:
         try:
             file = source.open()
         except (FileNotFoundError, PermissionError, NotADirectoryError):
@@ -70,66 +66,99 @@ class _Unpacker:
             if offset:
                 file.seek(offset)
             head = file.read(min(HEAD, size))
-            kind = sniff(head)
+            kind = sniff(head, source.name)
             if on_disk:
                 stored = Stored.in_place(source.name, source.open, offset, size)
             else:
-                stored = self._spool.keep(source.name, chain([head], _chunks(file, size - len(head))))
+                stored = self._spool.keep(source.name, chain([head], streams.chunks(file, size - len(head))))
         self.received += stored.size
         self._allowance += limits.MAX_EXPANSION * stored.size
         if self.received <= limits.MAX_BYTES:
             yield from self._contents(stored, kind, depth=0)
 
-    def _contents(self, stored: Stored, kind: Format, depth: int) -> Iterator[Item]:
-        if kind not in ("zip", "gzip"):
+    def with_voxels(self, found: list[_Found]) -> list[Item]:
+        """Give each volume's header its voxels, which may be compressed, or in a file beside it."""
+        files = [one for one in found if not isinstance(one, Skipped)]
+        by_name = {file.name.replace("\\", "/").casefold(): file for file, _ in files}
+        items: list[Item] = [one for one in found if isinstance(one, Skipped)]
+        taken = set()
+        for file, kind in files:
+            if kind not in VOLUMES:
+                continue
+            try:
+                grid: Grid = decoders.ask(("grid", kind), file)
+                taken.add(holder := _beside(file, grid.data_file, by_name) if grid.data_file else file)
+                items.append(self._plain_voxels(file.name, holder, grid))
+            except Unreadable as refusal:
+                items.append(refusal.skipped(file.name))
+        for file, kind in files:
+            if kind not in VOLUMES and file not in taken:
+                items.append(_no_header().skipped(file.name) if kind == "voxels" else (file, kind))
+        return items
+
+    def _plain_voxels(self, name: str, holder: Stored, grid: Grid) -> Item:
+        if not grid.compression or (grid.data_file and holder in self._expanded):
+            return holder.part(name, 0, holder.size), grid
+        self._check(self._unpacked + grid.size)
+        with holder.extent() as extent, extent.open() as file:
+            file.seek(max(grid.start, 0))
+            try:
+                voxels = self._spool.keep(name, self._counted(streams.expanded(file, grid.compression)))
+            except ValueError:
+                raise damaged("The compressed voxels are damaged or cut short") from None
+        return voxels, grid._replace(start=0)
+
+    def _contents(self, stored: Stored, kind: Format, depth: int) -> Iterator[_Found]:
+        if kind not in ARCHIVES and kind not in streams.COMPRESSED:
             yield stored, kind
             return
         if depth >= limits.MAX_NESTING:
             reason = f"Archives are nested deeper than the limit of {limits.MAX_NESTING}. Unpack them first."
             raise Unreadable("too_deep", reason)
-        with stored.extent() as extent, extent.open() as file:
-            try:
-                if kind == "zip":
-                    yield from self._zip(stored.name, file, depth + 1)
-                else:
-                    yield from self._member(stored.name, gzip.GzipFile(fileobj=file), depth + 1)
-            except _DAMAGE:
-                raise _damaged() from None
+        try:
+            yield from (self._archive if kind in ARCHIVES else self._stream)(stored, kind, depth + 1)
+        except _DAMAGE:
+            raise damaged_archive() from None
 
-    def _zip(self, name: str, file: io.BufferedReader, depth: int) -> Iterator[Item]:
-        archive = zipfile.ZipFile(_ShortReads(file.raw))
-        members = [m for m in archive.infolist() if m.filename[-1:] != "/" and not is_clutter(m.filename)]
-        if not members:
+    def _stream(self, stored: Stored, kind: Format, depth: int) -> Iterator[_Found]:
+        with stored.extent() as extent, extent.open() as file:
+            chunks = streams.expanded(file, kind)
+            first = next(chunks, b"")
+            kind = sniff(first[:HEAD], stored.name)
+            content = self._spool.keep(stored.name, self._counted(chain([first], chunks)))
+        self._expanded.add(content)
+        # A compressed tar is one archive.
+        yield from self._contents(content, kind, depth - (kind == "tar"))
+
+    def _archive(self, stored: Stored, kind: Format, depth: int) -> Iterator[_Found]:
+        entries = archives.entries(stored, kind)
+        if not entries:
             raise _nothing_inside()
-        if any(member.filename in _PROGRAM_MARKS for member in members):
-            raise Unreadable("unsupported", f"This is a program or an office document. {ACCEPTED}")
-        if self.files + len(members) - 1 > limits.MAX_FILES:
-            raise _too_many_files()
-        self._check(self._unpacked + sum(member.file_size for member in members))
-        self.files += len(members) - 1
-        for member in sorted(members, key=lambda member: member.filename):
-            path = f"{name}/{_tidy(member.filename)}"
+        if self.files + len(entries) - 1 > limits.MAX_FILES:
+            raise too_many_files()
+        if kind != "tar":
+            self._count(sum(entry.size for entry in entries))
+        self.files += len(entries) - 1
+        for name, content in archives.extract(stored, kind, entries, self._spool):
             try:
-                with _open_member(archive, member) as content:
-                    yield from self._member(path, content, depth)
+                if isinstance(content, Unreadable):
+                    raise content
+                with content.extent() as extent:
+                    head = extent.read(0, HEAD)
+                yield from self._contents(content, sniff(head, name), depth)
             except PastLimit:
                 raise
             except Unreadable as refusal:
-                yield refusal.skipped(path)
-            except _DAMAGE:
-                yield _damaged().skipped(path)
-
-    def _member(self, name: str, content: IO[bytes] | gzip.GzipFile, depth: int) -> Iterator[Item]:
-        head = content.read(HEAD)
-        kind = sniff(head)
-        stored = self._spool.keep(name, self._counted(chain([head], _chunks(content))))
-        yield from self._contents(stored, kind, depth)
+                yield refusal.skipped(name)
 
     def _counted(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
-            self._unpacked += len(chunk)
-            self._check(self._unpacked)
+            self._count(len(chunk))
             yield chunk
+
+    def _count(self, size: int) -> None:
+        self._check(self._unpacked + size)
+        self._unpacked += size
 
     def _check(self, unpacked: int) -> None:
         if unpacked > limits.MAX_BYTES:
@@ -142,49 +171,23 @@ class _Unpacker:
             )
 
 
-class _ShortReads(io.BufferedReader):
-    def read(self, size: int | None = -1) -> bytes:
-        if size is not None and size > _MAX_ZIP_DIRECTORY:
-            raise _too_many_files()
-        return super().read(size)
+def _beside(header: Stored, data_file: str, by_name: dict[str, Stored]) -> Stored:
+    """Only among the files that were sent. A header may hold a path of the machine that wrote it."""
+    folder, path = posixpath.dirname(header.name.replace("\\", "/")), data_file.replace("\\", "/")
+    for name in (path, posixpath.basename(path)):
+        if found := by_name.get(posixpath.normpath(posixpath.join(folder, name)).casefold()):
+            return found
+    reason = "This header's voxels are in another file, which is missing or unreadable. Send both together."
+    raise Unreadable("unsupported", reason)
 
 
-def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
-    if member.flag_bits & 1:
-        raise Unreadable("encrypted", "The zip has a password. Unpack it, and send the files.")
-    # zipfile inflates the other methods with no bound on memory.
-    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        method = zipfile.compressor_names.get(member.compress_type, "an unknown method")  # type: ignore[attr-defined]
-        reason = f"The zip is compressed with {method}. Unpack it, and send the files or an ordinary zip."
-        raise Unreadable("unsupported", reason)
-    if not 0 <= member.header_offset < _ALL:
-        raise _damaged()
-    return archive.open(member)
-
-
-def _chunks(file: IO[bytes] | gzip.GzipFile, size: int = _ALL) -> Iterator[bytes]:
-    while size > 0 and (chunk := file.read(min(size, limits.MEGABYTE))):
-        size -= len(chunk)
-        yield chunk
-
-
-def _tidy(path: str) -> str:
-    """A member's path as text to show, with nothing in it that could lead out of a folder."""
-    parts = path.replace("\\", "/").split("/")
-    return "/".join(part for part in parts if part not in ("", ".", ".."))[-400:]
-
-
-def _damaged() -> Unreadable:
-    return Unreadable("damaged", "The archive is damaged or cut short. Pack or copy it again.")
+def _no_header() -> Unreadable:
+    reason = f"This is not an image, or it is a volume's voxels without their .mhd or .nhdr file. {ACCEPTED}"
+    return Unreadable("unsupported", reason)
 
 
 def _nothing_inside() -> Unreadable:
     return Unreadable("not_image", f"There is no image in it. {ACCEPTED}")
-
-
-def _too_many_files() -> PastLimit:
-    reason = f"The upload holds more than the limit of {limits.MAX_FILES:,} files. Send it in parts."
-    return PastLimit("too_many_files", reason)
 
 
 def _too_many_bytes() -> PastLimit:

@@ -1,7 +1,12 @@
 import io
 import os
 import resource
+import shutil
+import subprocess
+import tarfile
+import tempfile
 import zipfile
+from pathlib import Path
 
 import pytest
 from pydicom import uid
@@ -76,7 +81,6 @@ def with_password():
         (lambda: b"%PDF-1.7", "unsupported", "PDF"),
         (lambda: zipped({}), "not_image", "no image"),
         (lambda: zipped(series(2))[:-50], "damaged", "cut short"),
-        (lambda: zipped({"a": dicom()}, zipfile.ZIP_BZIP2), "unsupported", "bzip2"),
         (with_password, "encrypted", "password"),
     ],
 )
@@ -171,3 +175,64 @@ def test_training_reads_the_slice_that_an_upload_gives(tmp_path):
     assert read_slice(tmp_path / "a").hash == next(only_scan({"a": dicom()}).slices()).hash
     with pytest.raises(Unreadable, match="does not exist"):
         read_slice(tmp_path / "b")
+
+
+def tarred(files, mode="w"):
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode=mode) as tar:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    return file.getvalue()
+
+
+def by_7_zip(files, *options):
+    if not shutil.which("7z"):
+        pytest.skip("7z is not installed")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in files.items():
+            Path(folder, name).write_bytes(content)
+        subprocess.run(["7z", "a", *options, "out.x", *files], cwd=folder, check=True, capture_output=True)
+        return Path(folder, "out.x").read_bytes()
+
+
+PACKERS = {
+    "tar": tarred,
+    "tar.gz": lambda files: tarred(files, "w:gz"),
+    "tar.bz2": lambda files: tarred(files, "w:bz2"),
+    "tar.xz": lambda files: tarred(files, "w:xz"),
+    "7z": lambda files: by_7_zip(files, "-t7z", "-mx=1"),
+    "Deflate64": lambda files: by_7_zip(files, "-tzip", "-mm=Deflate64"),
+    "bzip2 zip": lambda files: zipped(files, zipfile.ZIP_BZIP2),
+    "LZMA zip": lambda files: zipped(files, zipfile.ZIP_LZMA),
+}
+
+
+@pytest.mark.parametrize("kind", PACKERS)
+def test_another_archive_gives_its_scan(kind):
+    reading = read_files({"a": PACKERS[kind](series(3) | {"empty": b"", "viewer.exe": b"MZ" + bytes(999)})})
+    assert holds_slices(reading.scans[0], range(3))
+    assert [(one.file, one.code) for one in reading.skipped] == [
+        ("a/empty", "empty"),
+        ("a/viewer.exe", "unsupported"),
+    ]
+
+
+@pytest.mark.parametrize("kind", PACKERS)
+def test_an_archive_that_is_cut_short_gives_no_part_of_its_scan(kind):
+    content = PACKERS[kind](series(6))
+    assert refusal(content[: len(content) // 1024 * 512]).code == "damaged"
+
+
+@pytest.mark.parametrize("kind", ["tar.gz", "7z", "bzip2 zip"])
+def test_the_limits_hold_for_every_archive(kind, monkeypatch):
+    monkeypatch.setattr(limits, "FREE_EXPANSION", limits.MEGABYTE)
+    monkeypatch.setattr(limits, "MAX_FILES", 3)
+    assert refusal(PACKERS[kind]({"a": bytes(8 * limits.MEGABYTE)})).code == "too_large"
+    assert refusal(PACKERS[kind](series(4))).code == "too_many_files"
+
+
+@pytest.mark.parametrize("names_too", ["on", "off"])
+def test_a_7z_with_a_password_says_so(names_too):
+    assert refusal(by_7_zip(series(1), "-t7z", "-psecret", f"-mhe={names_too}")).code == "encrypted"

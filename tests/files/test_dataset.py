@@ -111,3 +111,26 @@ def test_a_folder_that_is_no_class_is_not_silently_left_out(tmp_path):
     write(tmp_path, {"HC/1.png": picture(grey()), "effusion/1.png": picture(grey())})
     with pytest.raises(DatasetError, match="effusion is not a class"):
         load_dataset(tmp_path)
+
+
+def with_splits(tmp_path, *splits):
+    (tmp_path / "0.png").touch()
+    rows = "".join(f"{number}.png,HC,p,{split}\n" for number, split in enumerate(splits))
+    (tmp_path / "m.csv").write_text(f"file,label,patient,split\n{rows}", encoding="utf-8")
+    return tmp_path / "m.csv"
+
+
+@pytest.mark.parametrize("typed", ["test.", "ｔｅｓｔ", "'Test'", "te\u200bst"])
+def test_a_split_is_known_whatever_its_punctuation_and_width(typed, tmp_path):
+    assert len(load_dataset(with_splits(tmp_path, "test", typed, "train"), "test")) == 2
+
+
+@pytest.mark.parametrize("typed", ["tset", "tes", "testing", "test set", "trian"])
+def test_a_mistyped_split_stops_with_its_line(typed, tmp_path):
+    with pytest.raises(DatasetError, match=f"line 3: the split '{typed}'"):
+        load_dataset(with_splits(tmp_path, "test", typed, "train"), "test")
+
+
+def test_rows_in_no_usual_split_are_counted_when_they_are_left_out(tmp_path, caplog):
+    assert len(load_dataset(with_splits(tmp_path, "test", "test2", "", "train"), "test")) == 1
+    assert [message.split(" is ")[1] for message in caplog.messages] == ["'test2': 1.", "empty: 1."]

@@ -129,3 +129,57 @@ def test_series_rank_by_how_well_they_suit_the_lungs():
         rank("Abdomen", "B31f", 1, 500),
     ]
     assert ranks == sorted(set(ranks), reverse=True)
+
+
+def second_pass(indices, shift, **tags):
+    def place(index):
+        x, y, z = ct(index).ImagePositionPatient
+        return [x, y, z - shift]
+
+    return {
+        f"b{i}": dicom(9, ImagePositionPatient=place(i), **{"InstanceNumber": 20 + i} | tags) for i in indices
+    }
+
+
+@pytest.mark.parametrize("tags", [{"AcquisitionNumber": 2}, {}], ids=["numbered", "told by its order"])
+@pytest.mark.parametrize(("indices", "shift"), [(range(8), 5), (range(8), 3), (range(4, 8), 0)])
+def test_a_second_pass_over_the_same_ground_is_a_case_of_its_own(indices, shift, tags):
+    first = {f"a{index}": dicom(index, InstanceNumber=index) for index in range(8)}
+    one, other = read_files(first | second_pass(indices, shift, **tags)).scans
+    assert holds_slices(one, range(8))
+    assert other.count == len(indices)
+
+
+def test_shuffled_instance_numbers_split_nothing():
+    numbers = [3, 9, 0, 6, 1, 8, 4, 7, 2, 5]
+    assert only_scan({str(i): dicom(i, InstanceNumber=n) for i, n in enumerate(numbers)}).count == 10
+
+
+@pytest.mark.parametrize("patient", ["P1", "ANON", "ID{}"])
+def test_slices_with_new_uids_each_are_one_scan(patient):
+    def own(index):
+        return dict.fromkeys(NO_UIDS, f"1.2.{index}") | {"PatientID": patient.format(index)}
+
+    assert holds_slices(only_scan({str(i): dicom(i, InstanceNumber=i, **own(i)) for i in range(6)}), range(6))
+
+
+def test_one_slice_from_each_of_many_patients_makes_a_case_each():
+    files = {str(i): dicom(i, PatientID=f"P{i}", SeriesInstanceUID=f"1.{i}") for i in range(6)}
+    assert len(read_files(files).scans) == 6
+
+
+@pytest.mark.parametrize("keep", [-100, 500, 100, 0], ids=["pixels", "header", "preamble", "all"])
+def test_a_scan_counts_the_files_that_it_lost_however_little_is_left_of_them(keep):
+    files = {name: whole[:keep] if int(name[2]) % 3 else whole for name, whole in series(9, "a/").items()}
+    damaged, other = read_files(files | series(3, "b/", seed=1) | {"b/README": b"Read me first."}).scans
+    assert (damaged.count, damaged.lost, other.lost) == (3, 6, 0)
+
+
+def test_a_damaged_copy_of_a_slice_that_was_read_is_no_loss():
+    assert only_scan(series(3) | {"copy": dicom(1)[:-100]}).lost == 0
+
+
+def test_a_tilted_stack_is_placed_along_its_normal():
+    tilted = {"ImageOrientationPatient": [1, 0, 0, 0, 0.96, -0.28]}
+    scan = only_scan({str(i): dicom(i, ImagePositionPatient=[0, 0, -10 * i], **tilted) for i in range(3)})
+    assert scan.geometry.step == pytest.approx(9.6)
