@@ -18,6 +18,8 @@ def _link(
 
 def upgrade() -> None:
     op.add_column("results", sa.Column("restates", sa.Text()))
+    # Earlier versions kept no scanner, so there is none to carry over.
+    op.add_column("cases", sa.Column("scanner", sa.Text()))
     _site_rules()
     _reader_studies()
 

@@ -70,6 +70,11 @@ def evaluate(
             on_rows_done=lambda count: bar.advance(task, count),
         )
     body = evaluation.report.model_dump_json(indent=1, ensure_ascii=True)
+    if out:
+        from training.evaluation.page import report_page
+
+        page = report_page(evaluation)
+        _write(out, {"report.json": body, "report.html": page, "cases.csv": evaluation.cases_csv()})
     if as_json:
         print(body)
     else:
@@ -77,10 +82,6 @@ def evaluate(
     for warning in evaluation.report.warnings:
         typer.echo(f"Warning: {warning}", err=True)
     if out:
-        from training.evaluation.page import report_page
-
-        page = report_page(evaluation)
-        _write(out, {"report.json": body, "report.html": page, "cases.csv": evaluation.cases_csv()})
         typer.echo(f"Wrote report.html, report.json and cases.csv in {out}.", err=True)
     elif not as_json:
         typer.echo("Add --out DIR for the full report, with plots and the worst mistakes.", err=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import get_args
 
 from prometheus_client import REGISTRY, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -11,11 +12,17 @@ from sqlalchemy.orm import Session
 from drapnet.jobs.job_queue import QUEUES
 from drapnet.labels import LABELS
 from drapnet.registry.versions import serving_version
+from drapnet.schema import Finding
 from drapnet.store.site import site_of
 from drapnet.store.tables.base import now
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.jobs import Job, Worker
 from drapnet.store.tables.results import Result
+from drapnet.validation import drift
+
+MONTHS = 3
+MOST_SCANNER_MONTHS = 150
+"""Senders write the scanner's name, so the number of series needs a limit."""
 
 
 def exposition(db: Session) -> bytes:
@@ -30,6 +37,7 @@ class _SiteCollector:
     def collect(self) -> Iterator[Metric]:
         yield from _queues(self.db)
         yield from _results(self.db)
+        yield from _scanners(self.db)
         free = site_of(self.db).blobs.free_bytes()
         yield GaugeMetricFamily("drapnet_free_bytes", "Free disk where uploads arrive", free)
 
@@ -64,8 +72,25 @@ def _results(db: Session) -> Iterator[Metric]:
     }
     stored = select(Result.label, Result.needs_review, func.count()).join(Case, Case.id == Result.case_id)
     for label, flag, count in db.execute(
-        stored.where(~Case.synthetic).group_by(Result.label, Result.needs_review)
+        stored.where(~Case.synthetic, Result.restates.is_(None)).group_by(Result.label, Result.needs_review)
     ):
         results[label, str(flag).lower()] = count
-    yield _gauge("results", "Stored results, without the sample's", ["label", "needs_review"], results)
+    yield _gauge(
+        "results", "The model's own results, without the sample's", ["label", "needs_review"], results
+    )
     yield _gauge("model_info", "The serving model", ["version"], {(serving_version(db),): 1})
+
+
+def _scanners(db: Session) -> Iterator[Metric]:
+    rows = [row for row in drift.by_scanner_and_month(db, MONTHS) if not row.imported][:MOST_SCANNER_MONTHS]
+    where = ["scanner", "month"]
+    yield _gauge(
+        "scanner_cases", "Cases by scanner and month", where, {(r.scanner, r.month): r.cases for r in rows}
+    )
+    for kind, names in (("finding", get_args(Finding)), ("flag", ("needs_review", "technical_doubt"))):
+        shares: dict[tuple[str, ...], float] = {
+            (row.scanner, row.month, name): getattr(row, name) / row.cases for row in rows for name in names
+        }
+        yield _gauge(
+            f"scanner_{kind}_ratio", f"The share of those cases with each {kind}", [*where, kind], shares
+        )

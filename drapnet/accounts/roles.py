@@ -15,22 +15,25 @@ Ability = Literal[
     "send_to_pacs",
     "settle",
     "confirm",
+    "load_results",
+    "see_evidence",
     "follow_changes",
     "monitor",
     "administer",
 ]
 
 _STAFF: frozenset[Ability] = frozenset(("use_pages", "see_every_case", "give_feedback", "rerun"))
+_EVIDENCE: frozenset[Ability] = frozenset(("load_results", "see_evidence"))
 _JUNIOR: frozenset[Ability] = _STAFF | {"vote", "send_to_pacs"}
-_SENIOR: frozenset[Ability] = _JUNIOR | {"settle", "confirm"}
+_SENIOR: frozenset[Ability] = _JUNIOR | {"settle", "confirm"} | _EVIDENCE
 
 # No role both votes and sees every vote, or its own vote would not be independent.
 ABILITIES: dict[Role, frozenset[Ability]] = {
     "junior": _JUNIOR,
     "senior": _SENIOR,
     "lead": _SENIOR | {"monitor", "administer"},
-    "admin": _STAFF | {"see_every_vote", "follow_changes", "monitor", "administer"},
-    "integration": frozenset(("see_every_case", "confirm", "follow_changes")),
+    "admin": _STAFF | _EVIDENCE | {"see_every_vote", "follow_changes", "monitor", "administer"},
+    "integration": frozenset(("see_every_case", "confirm", "load_results", "follow_changes")),
     "service": frozenset(("monitor",)),
 }
 

@@ -16,7 +16,7 @@ from drapnet.diagnosis.finding import CaseFinding
 from drapnet.files.scan import Scan
 from drapnet.labels import DISEASES
 from drapnet.store.site import after_commit, site_of
-from drapnet.store.tables.base import insert_rows, new_id
+from drapnet.store.tables.base import insert_rows, new_id, now, table_of
 from drapnet.store.tables.cases import Case, Slice
 from drapnet.store.tables.results import Result, SliceResult
 from drapnet.store.tables.search import search_text
@@ -72,6 +72,24 @@ def add_result(db: Session, case_id: str, slice_ids: Sequence[str], finding: Cas
     db.execute(update(Case).where(Case.id == case_id).values(_summary(result_id, finding)))
     _insert_result(db, result_id, case_id, slice_ids, finding)
     return result_id
+
+
+def add_restatement(db: Session, current: Result, finding: CaseFinding) -> None:
+    """Give a locked case's newest result another conclusion. Its slices' answers move to the new result."""
+    result_id = new_id()
+    restated = {column.key: getattr(current, column.key) for column in table_of(Result).columns} | {
+        "id": result_id,
+        "restates": current.restates or current.id,
+        "created_at": now(),
+        "finding": finding.finding,
+        "differential": finding.differential,
+        "needs_review": finding.needs_review,
+        "review_reasons": [reason.model_dump() for reason in finding.review_reasons],
+    }
+    insert_rows(db, Result, [restated])
+    db.execute(update(table_of(SliceResult)).filter_by(result_id=current.id).values(result_id=result_id))
+    db.execute(update(Case).where(Case.id == current.case_id).values(_summary(result_id, finding)))
+    note_change(db, current.case_id)
 
 
 def _description(upload: Upload, scan: Scan, saved: SavedSlices) -> dict[str, Any]:

@@ -10,13 +10,15 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, extract, func, select
 from sqlalchemy.orm import Session, aliased
 
-from drapnet.labels import LABELS, OTHER
-from drapnet.reading_room import case_state, permissions
+from drapnet.labels import HEALTHY, LABELS, OTHER
+from drapnet.reading_room import case_state, independence, permissions
 from drapnet.store.tables.accounts import User
 from drapnet.store.tables.base import now
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.reading_room import Feedback, StoredFinalLabel, Vote
+from drapnet.store.tables.results import Result
 from drapnet.store.tables.uploads import Upload
+from drapnet.store.tables.validation import StudyLabel
 
 DIAGNOSES = (*LABELS, OTHER)
 Counted = ColumnElement[bool]
@@ -24,11 +26,19 @@ Counted = ColumnElement[bool]
 
 class Comparison(BaseModel):
     cases: int
-    agreed: int
+    agreed: int = Field(description="The model gave the final label, or flagged a case of another disease.")
+    missed: int = Field(description="Ill, and answered HC with no review flag.")
     confusion: list[list[int]] = Field(description="Rows are the final `labels`, columns the `model_labels`.")
 
 
-class Month(Comparison):
+class ByEvidence(Comparison):
+    """All final labels together, and the two kinds apart."""
+
+    independent: Comparison = Field(description="From a laboratory, an import, or reads made blind.")
+    model_in_view: Comparison = Field(description="Given with the model's answer in view, which flatters it.")
+
+
+class Month(ByEvidence):
     month: str = Field(examples=["2026-03"], description="When the cases arrived, in UTC.")
 
 
@@ -46,7 +56,10 @@ class ReaderPair(Agreement):
 class Wait(BaseModel):
     cases: int
     median_seconds: float | None
-    p90_seconds: float | None
+    p90_seconds: float | None = Field(description="At least 90% of the cases waited no longer.")
+    not_reached: int = Field(
+        description="The cases that have not reached this step. They are in neither figure."
+    )
 
 
 class Turnaround(BaseModel):
@@ -72,6 +85,8 @@ class Dashboard(BaseModel):
     final: int
     agreed: int
     confusion: list[list[int]] = Field(description="The sum of the months.")
+    independent: Comparison
+    model_in_view: Comparison
     months: list[Month]
     agreement: Agreement = Field(description="Fleiss' kappa, over each case's first two independent votes.")
     readers: list[ReaderPair] = Field(description="Cohen's kappa over the same votes, for each two readers.")
@@ -103,19 +118,18 @@ def dashboard(db: Session, user: User, days: int | None = None) -> Dashboard:
     states.update(db.execute(select(each.c.state, func.count()).group_by(each.c.state)).all())
     seen = counted & permissions.where_label_seen(user, Case)
     months = _months(db, seen)
-    overall = sum(months.values(), _table(len(LABELS)))
+    overall = _by_evidence(sum(months.values(), _answers()))
     pairs = _pairs(db, seen)
-    pooled = sum(pairs.values(), _table(len(DIAGNOSES)))
+    pooled = sum(pairs.values(), _table())
     return Dashboard(
         cases=sum(states.values()),
         states=states,
-        final=overall.sum(),
-        agreed=overall.trace(),
-        confusion=overall.tolist(),
-        months=[
-            Month(month=month, cases=counts.sum(), agreed=counts.trace(), confusion=counts.tolist())
-            for month, counts in sorted(months.items())
-        ],
+        final=overall.cases,
+        agreed=overall.agreed,
+        confusion=overall.confusion,
+        independent=overall.independent,
+        model_in_view=overall.model_in_view,
+        months=[Month(month=month, **dict(_by_evidence(counts))) for month, counts in sorted(months.items())],
         agreement=Agreement(**_observed(pooled), kappa=kappa(pooled + pooled.T)),
         readers=[
             ReaderPair(first=first, second=second, **_observed(counts), kappa=kappa(counts))
@@ -126,8 +140,30 @@ def dashboard(db: Session, user: User, days: int | None = None) -> Dashboard:
     )
 
 
-def _table(columns: int) -> NDArray[np.int64]:
-    return np.zeros((len(DIAGNOSES), columns), np.int64)
+def _table() -> NDArray[np.int64]:
+    return np.zeros((len(DIAGNOSES), len(DIAGNOSES)), np.int64)
+
+
+def _answers() -> NDArray[np.int64]:
+    """Counts by (independent, flagged, final label, the model's label)."""
+    return np.zeros((2, 2, len(DIAGNOSES), len(LABELS)), np.int64)
+
+
+def _by_evidence(counts: NDArray[np.int64]) -> ByEvidence:
+    in_view, independent = map(_comparison, counts)
+    return ByEvidence(**dict(_comparison(counts.sum(0))), independent=independent, model_in_view=in_view)
+
+
+def _comparison(counts: NDArray[np.int64]) -> Comparison:
+    """The model has no label for a cancer, so flagging one is the right answer."""
+    unflagged, flagged = counts
+    both, healthy = unflagged + flagged, LABELS.index(HEALTHY)
+    return Comparison(
+        cases=both.sum(),
+        agreed=both.trace() + flagged[DIAGNOSES.index(OTHER)].sum(),
+        missed=unflagged[:, healthy].sum() - unflagged[healthy, healthy],
+        confusion=both.tolist(),
+    )
 
 
 def _observed(counts: NDArray[np.int64]) -> dict[str, Any]:
@@ -135,16 +171,27 @@ def _observed(counts: NDArray[np.int64]) -> dict[str, Any]:
 
 
 def _months(db: Session, counted: Counted) -> dict[str, NDArray[np.int64]]:
-    keys = (
-        extract("year", Case.created_at),
-        extract("month", Case.created_at),
-        StoredFinalLabel.label,
-        StoredFinalLabel.model_label,
+    final = StoredFinalLabel
+    backed_by_study = select(StudyLabel).filter_by(case_id=final.case_id, label=final.label).correlate(final)
+    independent = (
+        independence.source_of_final_label() != independence.MODEL_IN_VIEW
+    ) | backed_by_study.exists()
+    each = (
+        select(
+            extract("year", Case.created_at).label("year"), extract("month", Case.created_at).label("month")
+        )
+        .add_columns(independent.label("independent"), Result.needs_review, final.label, final.model_label)
+        .join_from(Case, final)
+        .join(Result, Result.id == final.result_id)
+        .where(counted)
+        .subquery()
     )
-    found = select(*keys, func.count()).join_from(Case, StoredFinalLabel).where(counted).group_by(*keys)
-    months: dict[str, NDArray[np.int64]] = defaultdict(lambda: _table(len(LABELS)))
-    for year, month, label, answer, count in db.execute(found):
-        months[f"{int(year)}-{int(month):02}"][DIAGNOSES.index(label), DIAGNOSES.index(answer)] = count
+    months: dict[str, NDArray[np.int64]] = defaultdict(_answers)
+    for year, month, own, flagged, label, answer, count in db.execute(
+        select(each, func.count()).group_by(*each.c)
+    ):
+        cell = int(own), int(flagged), DIAGNOSES.index(label), DIAGNOSES.index(answer)
+        months[f"{int(year)}-{int(month):02}"][cell] = count
     return months
 
 
@@ -160,7 +207,7 @@ def _pairs(db: Session, counted: Counted) -> dict[tuple[str, str], NDArray[np.in
         .group_by(*keys)
     )
     names = dict(db.execute(select(User.id, User.name)).all())
-    pairs: dict[tuple[str, str], NDArray[np.int64]] = defaultdict(lambda: _table(len(DIAGNOSES)))
+    pairs: dict[tuple[str, str], NDArray[np.int64]] = defaultdict(_table)
     for one, its_label, other, their_label, count in db.execute(found):
         votes = sorted(
             [(names[one], DIAGNOSES.index(its_label)), (names[other], DIAGNOSES.index(their_label))]
@@ -182,12 +229,16 @@ def _turnaround(db: Session, counted: Counted) -> Turnaround:
         for seconds, reached in zip(waits, steps, strict=True):
             if reached:
                 seconds.append((reached - arrived).total_seconds())
-    return Turnaround(to_answer=_wait(waits[0]), to_first_vote=_wait(waits[1]), to_final=_wait(waits[2]))
+    answered, voted, final = (_wait(seconds, len(waits[0])) for seconds in waits)
+    return Turnaround(to_answer=answered, to_first_vote=voted, to_final=final)
 
 
-def _wait(seconds: list[float]) -> Wait:
-    median, p90 = np.percentile(seconds, [50, 90]) if seconds else (None, None)
-    return Wait(cases=len(seconds), median_seconds=median, p90_seconds=p90)
+def _wait(seconds: list[float], cases: int) -> Wait:
+    """Interpolation would give a time that fewer than 90% of the cases met."""
+    median, p90 = (
+        (np.median(seconds), np.percentile(seconds, 90, method="inverted_cdf")) if seconds else (None, None)
+    )
+    return Wait(cases=len(seconds), median_seconds=median, p90_seconds=p90, not_reached=cases - len(seconds))
 
 
 def _feedback(db: Session, counted: Counted) -> FeedbackCounts:

@@ -27,7 +27,11 @@ class Score(BaseModel):
 
     @classmethod
     def of(cls, estimate: metrics.Estimate, count: int | None = None, total: int | None = None) -> Self:
-        value, low, high = (None if math.isnan(number) else round(number, 4) for number in estimate)
+        """The interval is rounded outwards, so that 0.89997 never passes for 0.9."""
+        value, low, high = (
+            None if math.isnan(number) else rounding(round(number * 10_000, 6)) / 10_000
+            for number, rounding in zip(estimate, (round, math.floor, math.ceil), strict=True)
+        )
         return cls(value=value, low=low, high=high, count=count, total=total)
 
 

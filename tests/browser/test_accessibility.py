@@ -54,7 +54,7 @@ def test_the_admins_pages(visit, faults, make_case, client, db, blobs):
     for name in ("ann", "ben"):
         client("junior", name).put(f"/cases/{case.id}/vote", json={"label": "CAP"})
     page = visit("/ui/admin", "admin")
-    expect(page.locator("#stats")).to_contain_text("100%of 1 final label match")
+    expect(page.locator("#stats")).to_contain_text("100%the model was right on 1 of 1 label given")
     for path in [
         *page.locator("main nav a").evaluate_all("links => links.map(link => link.href)"),
         "/ui/password",

@@ -139,7 +139,7 @@ def _flow(
     if per != "case":
         further = f"Further cases of the same {per} and label"
         steps.append(Step(what=further, count=len(cases) - overall.cases, left_out=True))
-    refused = "Refused: counted as wrong, and left out of AUC, PPV, NPV and calibration"
+    refused = "Refused: wrong answers, but not in AUC, PPV, NPV or ECE"
     return [
         *steps,
         Step(what="Answers that count", count=overall.cases),

@@ -11,14 +11,14 @@ from drapnet.imaging.windows import WINDOWS
 router = APIRouter(prefix="/ui/cases/{case_id}")
 
 # The browser colours heat with the table that the server's overlays use.
-_HEAT = {"colours": heatmap.COLOURS.tobytes().hex(), "opacity": heatmap.OPACITY}
+HEAT = {"colours": heatmap.COLOURS.tobytes().hex(), "opacity": heatmap.OPACITY}
 
 
 @router.get("")
 def viewer_page(request: Request, user: StaffDep, case: CaseDep) -> HTMLResponse:
-    return render(request, "viewer.html", user, case_id=case.id, heat=_HEAT, windows=WINDOWS)
+    return render(request, "viewer.html", user, case_id=case.id, heat=HEAT, windows=WINDOWS)
 
 
 @router.get("/report")
 def report_page(request: Request, user: StaffDep, case: CaseDep) -> HTMLResponse:
-    return render(request, "report.html", user, case_id=case.id, heat=_HEAT)
+    return render(request, "report.html", user, case_id=case.id, heat=HEAT)

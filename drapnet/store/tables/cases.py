@@ -12,6 +12,11 @@ from drapnet.store.tables.base import Base, SafeText, new_id, now
 from drapnet.store.tables.search import search_text_of
 
 
+def _scanner_of(context: Any) -> str | None:
+    details = (context.get_current_parameters().get("scan") or {}).get("details", {})
+    return " ".join(details.get(name, "")[:64] for name in ("manufacturer", "scanner_model")).strip() or None
+
+
 class Case(Base):
     """One series, volume or picture. Its blobs lie under `cases/ID/`."""
 
@@ -47,6 +52,7 @@ class Case(Base):
     search_text: Mapped[str] = mapped_column(default=search_text_of)
     state: Mapped[str] = mapped_column(default="pending", doc="Of the consensus, while a senior is left.")
     scan: Mapped[dict[str, Any]] = mapped_column(default=dict, doc="All that the reader knew of the scan.")
+    scanner: Mapped[str | None] = mapped_column(default=_scanner_of, doc="Its make and model.")
 
     # Copied from the newest result, so that the worklist reads one table.
     result_id: Mapped[str]

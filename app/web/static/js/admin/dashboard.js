@@ -4,7 +4,8 @@ import { load } from "../actions.js";
 import { api } from "../api.js";
 import { confusionTable, lineChart } from "../chart.js";
 import { $, el, fill, fillTable, onChoice, press } from "../dom.js";
-import { count, duration, percent } from "../words.js";
+import { share } from "../validation/scores.js";
+import { count, percent } from "../words.js";
 
 const WAITS = {
   to_answer: "The model's answer",
@@ -14,49 +15,56 @@ const WAITS = {
 
 const stat = (figure, words) =>
   el("p", { className: "stat" }, el("strong", {}, figure.toLocaleString()), el("span", {}, words));
-const share = (part, whole) => percent(whole ? part / whole : null);
+const KINDS = { independent: "Independent", model_in_view: "Model in view" };
 const kappa = (value) => value?.toFixed(2) ?? "–";
 const startOf = (month) => Date.parse(`${month}-01`);
 const monthName = (time) =>
   new Date(time).toLocaleDateString(undefined, { month: "short", year: "numeric", timeZone: "UTC" });
 
-function showComparison({ labels, model_labels, confusion, months }) {
+/** A wait is rounded up, never down: 1 h 55 min must not pass for 1 h. */
+function atMost(seconds) {
+  if (seconds == null) return "–";
+  if (seconds <= 59) return `${Math.max(0, Math.ceil(seconds))} s`;
+  const [minutes, hours] = [Math.ceil(seconds / 60), Math.ceil(seconds / 3600)];
+  const parts = hours < 48 ? [[Math.floor(minutes / 60), "h"], [minutes % 60, "min"]] : [[Math.floor(hours / 24), "days"], [hours % 24, "h"]];
+  return parts.filter(([number]) => number).map((part) => part.join(" ")).join(" ");
+}
+
+const agreeing = ({ agreed, cases }, noun, rest = "") =>
+  stat(share(cases ? agreed / cases : null), `the model was right on ${agreed.toLocaleString()} of ${count(cases, noun)}${rest}`);
+
+function showComparison(figures) {
+  const { labels, model_labels, months } = figures;
   const matrix = () => {
-    const counts = months.find(({ month }) => month === $("month").value)?.confusion ?? confusion;
-    fill(
-      $("confusion"),
-      confusionTable(counts, labels, model_labels, "the final label", "the model's answer"),
-    );
+    const { confusion } = (months.find(({ month }) => month === $("month").value) ?? figures)[$("kind").value];
+    fill($("confusion"), confusionTable(confusion, labels, model_labels, "the final label", "the model's answer"));
   };
   const options = months
     .toReversed()
     .map(({ month }) => el("option", { value: month }, monthName(startOf(month))));
   fill($("month"), el("option", { value: "" }, "The whole period"), options);
-  $("month").onchange = matrix;
+  $("kind").value = figures.independent.cases || !figures.final ? "independent" : "model_in_view";
+  $("month").onchange = $("kind").onchange = matrix;
   matrix();
-  const points = months.map(({ month, agreed, cases }) => [startOf(month), agreed / cases]);
-  const series = [{ name: "Final labels that the model gave too", points }];
-  fill(
-    $("trend"),
-    lineChart({
-      title: "Agreement with the consensus, by month",
-      series,
-      xText: monthName,
-      yText: percent,
-      yMax: 1,
-    }),
-  );
+  const series = Object.entries(KINDS).map(([kind, name]) => ({
+    name,
+    points: months.filter((one) => one[kind].cases).map((one) => [startOf(one.month), one[kind].agreed / one[kind].cases]),
+  }));
+  const title = "How often the model was right, by month";
+  fill($("trend"), lineChart({ title, series, xText: monthName, yText: percent, yMax: 1 }));
 }
 
 function show(figures) {
-  const { cases, states, final, agreed, agreement, readers, turnaround, feedback } = figures;
+  const { cases, states, agreement, readers, turnaround, feedback } = figures;
   fill(
     $("stats"),
     stat(cases, "cases, without samples"),
     stat(states.pending, "await votes"),
     stat(states.needs_senior, "need a senior"),
     stat(states.disputed, "disputed"),
-    stat(share(agreed, final), `of ${count(final, "final label")} match the model`),
+    agreeing(figures.independent, "independent label"),
+    agreeing(figures.model_in_view, "label", " given with it in view"),
+    stat(figures.independent.missed + figures.model_in_view.missed, "ill, and passed as healthy with no flag"),
     stat(kappa(agreement.kappa), `Fleiss' kappa, ${count(agreement.pairs, "pair")} of votes`),
   );
   showComparison(figures);
@@ -70,8 +78,9 @@ function show(figures) {
   const wait = ([name, words]) => [
     words,
     turnaround[name].cases,
-    duration(turnaround[name].median_seconds),
-    duration(turnaround[name].p90_seconds),
+    atMost(turnaround[name].median_seconds),
+    atMost(turnaround[name].p90_seconds),
+    turnaround[name].not_reached,
   ];
   fillTable($("turnaround"), Object.entries(WAITS).map(wait));
   fill(
