@@ -34,7 +34,7 @@ class _Writer:
     def full(self) -> bool:
         return self._written == self._slot.size
 
-    def write(self, chunk: bytes) -> int:
+    def write(self, chunk: bytes | bytearray) -> int:
         if self._written + len(chunk) > self._slot.size:
             raise ValueError("A member is larger than its archive declares.")
         rest = memoryview(chunk)

@@ -18,9 +18,15 @@ class SpreadsheetError(ValueError):
 def read_table(
     path: Path, required: Sequence[str], aliases: Mapping[str, str]
 ) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row's line number and its trimmed cells, by column names in snake case."""
+    return parse_table(path.read_bytes(), str(path), required, aliases)
+
+
+def parse_table(
+    content: bytes, path: str, required: Sequence[str], aliases: Mapping[str, str]
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row's line number and its trimmed cells, by column names in snake case. Messages name `path`."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = content.decode("utf-8-sig")
     except UnicodeError:
         raise SpreadsheetError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
     for separator in SEPARATORS:
@@ -37,8 +43,10 @@ def read_table(
     raise SpreadsheetError(f"{path} has no header row with the columns {' and '.join(required)}. Add one.")
 
 
-def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text.rstrip("\x1a")), delimiter=separator, skipinitialspace=True)
+def _rows(path: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(
+        io.StringIO(text.rstrip("\x1a"), newline=None), delimiter=separator, skipinitialspace=True
+    )
     try:
         for row in reader:
             if any(cells := [cell.strip().strip("\ufeff\u200b") for cell in row]):
@@ -48,7 +56,7 @@ def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str
 
 
 def _records(
-    path: Path, rows: Iterator[tuple[int, list[str]]], header: list[str], names: list[str]
+    path: str, rows: Iterator[tuple[int, list[str]]], header: list[str], names: list[str]
 ) -> Iterator[tuple[int, dict[str, str]]]:
     for line, cells in rows:
         if any(cells[len(names) :]):
