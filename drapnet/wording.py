@@ -1,6 +1,7 @@
 """The answer in a radiologist's words. The pages, the command line and the DICOM results all use these."""
 
 from collections.abc import Sequence
+from datetime import date
 from typing import TypeVar
 
 from drapnet.labels import Cause, Label
@@ -84,6 +85,32 @@ def summary(
     return " ".join(filter(None, [*sentences, impression(differential, label)]))
 
 
+def change_text(points: float, millilitres: float) -> str:
+    """A change of extent, in percentage points of the lungs and in millilitres."""
+    return f"{_signed(points, 1)} points, {_signed(millilitres, 0)} mL"
+
+
+def comparison(
+    since: date | None,
+    before: tuple[float, float],
+    now: tuple[float, float],
+    *,
+    both_clear: bool,
+    doubtful: bool,
+) -> str:
+    """The summary's sentence on another scan. Each extent is a percent and its millilitres."""
+    scan = f"scan of {since.day} {since:%b %Y}" if since else "patient's other scan"
+    if both_clear:
+        return f"The {scan} was clear too."
+    old, new = (f"{percent_text(percent)} ({millilitres_text(volume)})" for percent, volume in (before, now))
+    change = change_text(now[0] - before[0], now[1] - before[1])
+    if since:
+        text = f"Since the {scan}, opacities went from {old} to {new}: {change}."
+    else:
+        text = f"The {scan} has {old} and this one {new}, but which came first is not known."
+    return f"{text} One of the two scans has a technical doubt." if doubtful else text
+
+
 def worded(answer: Answered) -> Answered:
     """Fill in the answer's `headline`, `impression` and `summary`, from its other fields."""
     extent = answer.extent
@@ -94,6 +121,11 @@ def worded(answer: Answered) -> Answered:
             answer.finding, answer.differential or [], answer.label, extent, answer.lesions or []
         )
     return answer
+
+
+def _signed(value: float, decimals: int) -> str:
+    size = f"{abs(value):,.{decimals}f}"
+    return size if not round(value, decimals) else f"+{size}" if value > 0 else f"\N{MINUS SIGN}{size}"
 
 
 def _how_much(extent: Extent) -> str:

@@ -13,6 +13,7 @@ from drapnet.reading_room import blind, case_state, patterns, permissions, revis
 from drapnet.reading_room.ballots import slice_order
 from drapnet.reading_room.case_state import Record
 from drapnet.reading_room.consensus import Consensus
+from drapnet.reading_room.earlier_scans import with_priors
 from drapnet.reading_room.views import CaseView
 from drapnet.settings import Settings
 from drapnet.store.tables.accounts import User
@@ -27,7 +28,7 @@ def present(db: Session, user: User, case: Case, settings: Settings) -> CaseView
     if not permissions.sees_every_case(user):
         body["other_series"] = []
     view = CaseView.model_validate(body)
-    return view if seen.model else blind.without_model(view)
+    return with_priors(db, user, case, view if seen.model else blind.without_model(view), settings)
 
 
 def _reading(db: Session, user: User, case: Case, seen: permissions.Permissions) -> dict[str, Any]:

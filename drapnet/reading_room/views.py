@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from drapnet.cases.details import CaseDetail
+from drapnet.cases.priors import Prior
 from drapnet.labels import NOTICE, Label
 from drapnet.reading_room.ballots import Diagnosis, HeatmapOpinion, Method, Outline
 from drapnet.reading_room.consensus import Basis, State
@@ -111,6 +112,10 @@ class CaseView(CaseDetail):
     majority_vote: Label | None  # type: ignore[assignment]
     needs_review: bool | None  # type: ignore[assignment]
     model_hidden: bool = False
+    priors: list[Prior] = Field([], description="The patient's other studies, oldest first.")
+    comparison: str | None = Field(
+        None, description="The change since an earlier scan. It also ends `summary`."
+    )
     consensus: ConsensusView
     reading: ReadingView
     notice: str = NOTICE

@@ -32,20 +32,27 @@ def shows_slice(page, index=None):
     expect(page.locator("#slice-status")).to_be_empty()
 
 
-def picture(page):
-    """What the viewer's canvas holds, squeezed to (96, 96, 3) RGB."""
+def picture(page, canvas="#canvas"):
+    """What a canvas of the viewer holds, squeezed to (96, 96, 3) RGB."""
     shows_slice(page)
-    return np.reshape(page.locator("#canvas").evaluate(_PIXELS), (96, 96, 4))[..., :3]
+    return np.reshape(page.locator(canvas).evaluate(_PIXELS), (96, 96, 4))[..., :3]
 
 
 def coloured(page):
-    """(96, 96) bool: where the canvas is not grey."""
-    return np.ptp(picture(page), axis=2) > 2
+    """(96, 96) bool: where the canvas shows heat. Heat is warm or violet, and the opacity outline is not."""
+    red, green, blue = picture(page).transpose(2, 0, 1)
+    return red - np.minimum(green, blue) > 2
 
 
-def drag(page, *points, button="left"):
+def outlined(page, canvas="#canvas"):
+    """(96, 96) bool: where the canvas shows the opacity outline, which is cyan."""
+    red, green, blue = picture(page, canvas).transpose(2, 0, 1)
+    return (green - red > 2) & (blue - red > 2)
+
+
+def drag(page, *points, button="left", canvas="#canvas"):
     """Points are pixels from the middle of the image."""
-    box = page.locator("#canvas").bounding_box()
+    box = page.locator(canvas).bounding_box()
     for at, (x, y) in enumerate(points):
         page.mouse.move(box["x"] + box["width"] / 2 + x, box["y"] + box["height"] / 2 + y)
         if at == 0 and len(points) > 1:

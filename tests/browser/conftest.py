@@ -1,4 +1,7 @@
-"""Chromium on a served site. A script error, a breach of the CSP or a call to another host fails the test."""
+"""Chromium on a served site. A script error, a breach of the CSP or a call to another host fails the test.
+
+A test marked `both_databases` runs a second time on PostgreSQL and Redis. The main paths have that mark.
+"""
 
 import socket
 import threading
@@ -9,7 +12,7 @@ import uvicorn
 from app.web.deps import SESSION_COOKIE
 from drapnet.accounts import sessions
 from tests.browser.chromium import LAPTOP, PATIENCE_MS, chromium
-from tests.live import token_for
+from tests.live import serving, token_for
 from tests.servers import HOST, program
 
 
@@ -35,7 +38,26 @@ def address(shared_app):
 
 
 @pytest.fixture
-def visit(browser, request):
+def settings(settings, database, request):
+    if database == "postgresql":
+        settings.broker_url = request.getfixturevalue("redis_url")
+    return settings
+
+
+@pytest.fixture(scope="session")
+def live_on_servers(tmp_path_factory, postgres, redis_server):
+    servers = {"database_url": postgres.new_database(), "broker_url": redis_server.new_database()}
+    with serving(tmp_path_factory.mktemp("live-on-servers"), **servers) as live:
+        yield live
+
+
+@pytest.fixture
+def live(database, request):
+    return request.getfixturevalue("live_on_servers" if database == "postgresql" else "live")
+
+
+@pytest.fixture
+def visit(browser, request, database):
     """visit("/", "junior", "ann") opens that path as that account, or as no one. `on=live` has a worker."""
     contexts, faults = [], []
 

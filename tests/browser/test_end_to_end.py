@@ -29,7 +29,7 @@ def opened(page):
 
 def assert_shows_its_answer_and_heat(page):
     case = opened(page)
-    expect(page.locator(".answer strong")).to_have_text(case["label"])
+    expect(page.locator(".answer strong")).to_have_text(case["headline"])
     expect(page.locator("#slice-finding")).to_contain_text("Grad-CAM for")
     expect(page.get_by_text(NOTICE)).to_have_count(1)
     return case
@@ -68,6 +68,7 @@ def test_real_slices_of_all_four_classes_show_a_heatmap(visit, live):
     assert painted
 
 
+@pytest.mark.both_databases
 def test_two_juniors_disagree_on_a_whole_scan_and_a_senior_decides(visit, live, tmp_path):
     write_scan(tmp_path / "scan", "CAP", seed=502, size=192, slices=16, PatientName="Phantom^Disputed")
     live.client("senior", "sam").close()

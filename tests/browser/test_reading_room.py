@@ -1,5 +1,6 @@
 """Working a list: the worklist, votes, and what a senior and a blind reader see."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.chromium import coloured, shows_slice
@@ -7,6 +8,7 @@ from tests.browser.chromium import coloured, shows_slice
 CAP = "Community-acquired pneumonia"
 
 
+@pytest.mark.both_databases
 def test_a_list_is_worked_from_the_keyboard(visit, make_case, client):
     healthy, ill = make_case("HC"), make_case("SPT", keys=[2])
     page = visit("/", "junior")
@@ -21,7 +23,7 @@ def test_a_list_is_worked_from_the_keyboard(visit, make_case, client):
         page.keyboard.press("n")
 
     expect(page.locator("#toasts")).to_have_text("No other case waits for your vote.")
-    expect(page.locator(".meaning")).to_contain_text("None of the three")
+    expect(page.locator(".answer")).to_have_text("Clear lungs")
     vote = client("junior").get(f"/cases/{ill.id}").json()["reading"]["my_vote"]
     assert (vote["label"], vote["slices"]) == ("SPT", [2])
 
@@ -38,6 +40,7 @@ def test_overruling_the_model_asks_for_the_slices_that_show_the_disease(visit, m
     expect(page.locator("#vote-note")).to_contain_text("Now pick the slices")
 
 
+@pytest.mark.both_databases
 def test_a_search_puts_no_name_in_any_address_and_names_stay_text(visit, make_case):
     make_case(patient_name="Zebedee^<img alt>", patient_id="1")
     make_case(patient_name="Other^One", patient_id="2")
@@ -56,6 +59,7 @@ def test_a_search_puts_no_name_in_any_address_and_names_stay_text(visit, make_ca
     assert "zebedee" not in " ".join([*addresses, page.title()]).lower()
 
 
+@pytest.mark.both_databases
 def test_a_blind_reader_sees_nothing_of_the_model_until_they_vote(visit, make_case, settings):
     settings.blind_reading = True
     case = make_case("CAP", slices=5, keys=[0], needs_review=True)
@@ -70,11 +74,12 @@ def test_a_blind_reader_sees_nothing_of_the_model_until_they_vote(visit, make_ca
 
     page.keyboard.press("4")
 
-    expect(page.locator(".answer strong")).to_have_text("CAP")
+    expect(page.locator(".impression")).to_contain_text("Most like community-acquired pneumonia")
     expect(page.locator("#finding")).to_contain_text("The model is unsure.")
     assert coloured(page).any()
 
 
+@pytest.mark.both_databases
 def test_a_senior_settles_a_dispute_and_a_confirmed_diagnosis_outranks_it(visit, make_case, client):
     case = make_case("CAP")
     for name, label in (("ann", "CAP"), ("ben", "SPT")):

@@ -46,6 +46,7 @@ def test_keys_wheel_and_strip_move_through_the_slices_with_no_more_requests(page
 
 def test_the_window_works_on_hounsfield_units(page):
     page.keyboard.press("h")
+    page.keyboard.press("e")
     drag(page, (-100, 0))
     expect(page.locator("#slice-probe")).to_contain_text("-700 HU")
     assert picture(page)[48, [35, 60], 0].tolist() == [111, 236]
@@ -90,7 +91,7 @@ def test_one_finger_scrolls_and_two_zoom(visit, case):
 
 def test_heat_lies_where_its_class_puts_it_and_can_be_faded(page):
     middles = []
-    for disease in ("COVID-19", "CAP", "SPT"):
+    for disease in ("COVID-19", "Community-acquired pneumonia", "Tuberculosis"):
         expect(page.locator("#slice-finding")).to_contain_text(f"Grad-CAM for {disease}")
         middles.append(np.nonzero(coloured(page))[1].mean())
         page.keyboard.press("c")
@@ -99,6 +100,19 @@ def test_heat_lies_where_its_class_puts_it_and_can_be_faded(page):
     for _ in range(6):
         page.keyboard.press("[")
     assert not coloured(page).any()
+
+
+def test_heat_that_was_faded_to_nothing_is_plainly_off_in_the_next_case(page, make_case):
+    page.get_by_label("Heatmap strength").fill("0")
+    expect(page.locator("#heat-on")).to_have_text("Heatmap off")
+
+    page.goto(f"/ui/cases/{make_case('CAP').id}")
+
+    assert not coloured(page).any()
+    expect(page.locator("#heat-on")).to_have_text("Heatmap off")
+    expect(page.locator("#slice-finding")).not_to_contain_text("Grad-CAM")
+    page.keyboard.press("h")
+    assert coloured(page).any()
 
 
 def test_another_method_is_asked_for_until_the_worker_has_it(page):
@@ -110,7 +124,8 @@ def test_another_method_is_asked_for_until_the_worker_has_it(page):
         lambda route: route.fulfill(**next(answers)),
     )
 
-    page.get_by_label("Heatmap method").select_option("Grad-CAM++")
+    page.get_by_text("Method", exact=True).click()
+    page.get_by_role("button", name="Grad-CAM++").click()
 
     expect(page.locator("#slice-finding")).to_contain_text("Grad-CAM++")
     assert 0 < np.nonzero(coloured(page))[0].max() < 27
@@ -148,20 +163,3 @@ def test_feedback_that_could_not_be_saved_stays_to_be_sent_again(page):
     page.context.set_offline(False)
     again.click()
     expect(page.locator("#feedback-state")).to_have_text("Saved")
-
-
-def test_the_report_is_one_page_with_its_key_slices(visit, make_case, client):
-    case = make_case("CAP", slices=8, keys=[0, 2, 4, 6], needs_review=True, patient_name="Phantom^Report")
-    for name, label in (("ann", "CAP"), ("ben", "SPT"), ("cat", "HC")):
-        client("senior", name).put(f"/cases/{case.id}/vote", json={"label": label})
-    for later in range(12):
-        client("junior", f"reader {later}").put(f"/cases/{case.id}/vote", json={"label": "CAP"})
-    client("senior", "cat").put(
-        f"/cases/{case.id}/settlement", json={"label": "CAP", "reason": "Long. " * 800}
-    )
-    page = visit(f"/ui/cases/{case.id}/report", "admin")
-
-    expect(page.locator("#plates img")).to_have_count(8)
-    expect(page.locator("#report")).to_contain_text("Phantom, Report")
-    for paper in ("A4", "Letter"):
-        assert page.pdf(format=paper).count(b"/Type /Page\n") == 1

@@ -17,18 +17,29 @@ const STATES = {
 };
 
 /** DICOM writes Family^Given^Middle, with other scripts after "=". */
-export function patientName({ patient_name, patient_id, synthetic }) {
+export function patientName({ patient_name, patient_id, reference, file_name, synthetic }) {
   const scripts = (patient_name ?? "").split("=").map((written) => {
     const [family, ...rest] = written.split("^").filter(Boolean);
     return [family, rest.join(" ")].filter(Boolean).join(", ");
   });
-  return scripts.filter(Boolean).join(" / ") || patient_id || (synthetic ? "Phantom" : "Unnamed patient");
+  const name = scripts.filter(Boolean).join(" / ");
+  return name || patient_id || reference || file_name || (synthetic ? "Phantom" : "Unnamed patient");
 }
 
-export function studyDate(date) {
-  const [, year, month, day] = date?.match(/^(\d{4})-?(0[1-9]|1[0-2])-?([0-3]\d)$/) ?? [];
-  return year ? new Date(year, month - 1, day).toLocaleDateString(undefined, { dateStyle: "medium" }) : date;
+/** A Date, or null where the header's date is missing or malformed. */
+export function studyDay(date) {
+  const [, year, month, day] = date?.trim().match(/^(\d{4})[-.]?(0[1-9]|1[0-2])[-.]?([0-3]\d)$/) ?? [];
+  return year ? new Date(year, month - 1, day) : null;
 }
+
+/** One form in every locale, since the worklist is searched by the date as it is shown. */
+export function studyDate(date) {
+  const day = studyDay(date);
+  return day ? `${day.getDate()} ${day.toLocaleDateString("en-US", { month: "short" })} ${day.getFullYear()}` : date;
+}
+
+export const sliceThickness = ({ slice_thickness }) =>
+  slice_thickness && `${Number(slice_thickness.toFixed(3))} mm thick`;
 
 export const consensusBadges = ({ state, label }) => [badge(...STATES[state]), label && labelBadge(label)];
 

@@ -10,16 +10,27 @@ export const labelName = (label) => NAMES[label];
 
 export const percent = (share) => (share == null ? "–" : `${Math.round(share * 100)}%`);
 
+// Python rounds a tie to the even digit, and a badge must not say 13% beside a headline's 12%.
+const FORMATS = [0, 1].map(
+  (minimumFractionDigits) =>
+    new Intl.NumberFormat("en", {
+      minimumFractionDigits,
+      maximumFractionDigits: minimumFractionDigits,
+      roundingMode: "halfEven",
+    }),
+);
+const roundedAsOnServer = (value, digits) => FORMATS[digits].format(value.toFixed(20));
+
 /** A percent of the lungs, from 0 to 100, rounded as in the server's sentences. */
 export function lungPercent(value) {
   if (value == null) return "–";
   if (value < 0.1) return value ? "under 0.1%" : "0%";
-  return `${value.toFixed(value >= 9.95 ? 0 : 1)}%`;
+  return `${roundedAsOnServer(value, value >= 9.95 ? 0 : 1)}%`;
 }
 
 export function millilitres(value) {
   if (value == null) return "–";
-  return value >= 1 || !value ? `${Math.round(value).toLocaleString("en")} mL` : "under 1 mL";
+  return value >= 1 || !value ? `${roundedAsOnServer(value, 0)} mL` : "under 1 mL";
 }
 
 /** Never rounds to certainty. */

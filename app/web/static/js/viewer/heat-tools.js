@@ -2,12 +2,12 @@
 
 import { $, onChoice, press } from "../dom.js";
 import { explained } from "../finding.js";
-import { DISEASES } from "../words.js";
+import { DISEASES, labelName } from "../words.js";
 import { Heat } from "./heat.js";
 
 export class HeatTools {
-  label = null;
   #on = sessionStorage.getItem("heat-on") !== "false";
+  #method = "gradcam";
   #heat = null;
   #source = null;
   #redraw;
@@ -16,8 +16,12 @@ export class HeatTools {
     this.#redraw = redraw;
     $("heat-opacity").value = sessionStorage.getItem("heat-opacity") ?? $("heat-opacity").defaultValue;
     $("heat-on").addEventListener("click", () => this.toggle());
-    onChoice($("heat-label"), (label) => this.#choose(label));
-    for (const id of ["heat-method", "heat-opacity"]) $(id).addEventListener("input", () => this.#show(true));
+    $("heat-label").addEventListener("input", () => this.#turnOn());
+    $("heat-opacity").addEventListener("input", () => this.#show(true));
+    onChoice($("heat-method"), (method) => {
+      this.#method = method;
+      this.#turnOn();
+    });
     openCase.watch((record) => this.#follow(record));
   }
 
@@ -26,19 +30,22 @@ export class HeatTools {
   }
 
   get caption() {
-    return `${$("heat-method").selectedOptions[0].text} for ${this.label}`;
+    const method = $("heat-method").querySelector("[aria-pressed=true]").textContent;
+    return `${method} for ${labelName($("heat-label").value)}`;
   }
 
   layer(index) {
-    return this.#on && this.#heat ? this.#heat.layer(index, this.label, $("heat-method").value) : null;
+    return this.#on && this.#heat ? this.#heat.layer(index, $("heat-label").value, this.#method) : null;
   }
 
   toggle() {
-    this.#show(!this.#on);
+    if (this.#on) this.#show(false);
+    else this.#turnOn();
   }
 
   nextLabel() {
-    this.#choose(DISEASES[(DISEASES.indexOf(this.label) + 1) % DISEASES.length]);
+    $("heat-label").value = DISEASES[(DISEASES.indexOf($("heat-label").value) + 1) % DISEASES.length];
+    this.#turnOn();
   }
 
   fade(steps) {
@@ -46,28 +53,30 @@ export class HeatTools {
     this.#show(true);
   }
 
-  #choose(label) {
-    this.label = label;
-    this.#show(true);
-  }
-
   #follow(record) {
-    const source = JSON.stringify([record.model, record.model_hidden, record.probabilities]);
+    const source = JSON.stringify([record.result_id, record.model_hidden]);
     if (source === this.#source) return;
     this.#source = source;
     this.#heat = record.model_hidden ? null : new Heat(record, this.#redraw);
-    this.label = record.model_hidden ? null : explained(record);
+    if (!record.model_hidden) $("heat-label").value = explained(record);
     $("heat-tools").hidden = record.model_hidden;
     this.#show(this.#on);
   }
 
+  #turnOn() {
+    if (!this.opacity) $("heat-opacity").value = $("heat-opacity").defaultValue;
+    this.#show(true);
+  }
+
+  /** Heat that is faded to nothing is off, or a grey lung would pass for one without heat. */
   #show(on) {
-    this.#on = on;
+    this.#on = on && this.opacity > 0;
     this.#heat?.forgetFailures();
-    sessionStorage.setItem("heat-on", on);
+    sessionStorage.setItem("heat-on", this.#on);
     sessionStorage.setItem("heat-opacity", this.opacity);
-    $("heat-on").setAttribute("aria-pressed", on);
-    press($("heat-label"), this.label);
+    $("heat-on").setAttribute("aria-pressed", this.#on);
+    $("heat-on").textContent = this.#on ? "Heatmap on" : "Heatmap off";
+    press($("heat-method"), this.#method);
     this.#redraw();
   }
 }

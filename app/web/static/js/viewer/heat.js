@@ -3,6 +3,7 @@
 
 import { api, request } from "../api.js";
 import { colourise } from "../heat-colours.js";
+import { caseUrl } from "../opacities.js";
 
 const SIDE = 192; // Heat is enlarged before it is coloured: blending colours would give ones that are not on the legend.
 const FAINTEST = 8; // Of 255. Less heat than this can't be seen, and the image says so.
@@ -55,7 +56,7 @@ export class Heat {
 
   #fromGrid(index, label) {
     if (!this.#grids.has(label)) {
-      const grids = api("GET", `/cases/${this.#record.id}/heat?${new URLSearchParams({ label })}`);
+      const grids = api("GET", `${caseUrl(this.#record)}/heat?${new URLSearchParams({ label })}`);
       this.#fetchInto(
         this.#grids,
         label,

@@ -3,9 +3,9 @@
 import { attempt, load } from "../actions.js";
 import { api } from "../api.js";
 import { $, el, fill } from "../dom.js";
-import { finding } from "../finding.js";
 import { openNextUnread, openWorklist } from "../next-unread.js";
 import { readers } from "../readers.js";
+import { showAnswer, showPriors } from "./answer.js";
 import { Ballot } from "./ballot.js";
 import { showCaseActions } from "./case-actions.js";
 import { Feedback } from "./feedback.js";
@@ -21,9 +21,10 @@ load(async () => {
   const viewer = new Viewer(openCase, feedback);
   const ballot = new Ballot(openCase, feedback, viewer);
   showStudy(openCase, viewer);
+  showAnswer(openCase, viewer);
+  showPriors(openCase, viewer);
 
   openCase.watch((record) => {
-    fill($("finding"), finding(record, { unfolded: $("finding").querySelector("details")?.open }));
     const acts = rulings(openCase, ballot);
     fill(
       $("readers"),

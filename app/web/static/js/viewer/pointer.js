@@ -4,27 +4,26 @@ const WHEEL_NOTCH = 40; // A mouse sends at least this much a notch; a touchpad 
 const DRAG_PER_SLICE = 8;
 
 /**
- * `viewer` has {viewport, tool, step(n), adjustWindow(dx, dy), hover(point), outlines}.
+ * `pane` is a Pane.
  * The left button does what the chosen tool does; the middle one pans and the right one zooms.
  */
-export function followPointer(canvas, viewer) {
-  const { viewport } = viewer;
+export function followPointer(canvas, pane) {
+  const { viewport } = pane;
   const held = new Map();
   let drag = null;
   let turned = 0;
 
   const drags = {
-    window: () => ({ move: (dx, dy) => viewer.adjustWindow(dx, dy) }),
+    window: () => ({ move: (dx, dy) => pane.adjustWindow(dx, dy) }),
     pan: () => ({ move: (dx, dy) => viewport.panBy(dx, dy) }),
     zoom: (start) => ({ move: (_, dy) => viewport.zoomBy(Math.exp(-dy / 160), start) }),
-    outline: (start) => viewer.outlines.start(start),
     scroll() {
       let moved = 0;
       return {
         move(_, dy) {
           const steps = Math.trunc((moved += dy) / DRAG_PER_SLICE);
           moved -= steps * DRAG_PER_SLICE;
-          if (steps) viewer.step(steps);
+          if (steps) pane.step(steps);
         },
       };
     },
@@ -38,21 +37,21 @@ export function followPointer(canvas, viewer) {
 
   canvas.addEventListener("pointerdown", (event) => {
     const point = [event.offsetX, event.offsetY];
-    const tool = [viewer.tool, "pan", "zoom"][event.button];
+    const tool = [pane.display.tool, "pan", "zoom"][event.button];
     if (!tool) return;
     event.preventDefault();
     canvas.focus({ preventScroll: true, focusVisible: false });
     canvas.setPointerCapture(event.pointerId);
     held.set(event.pointerId, point);
     drag?.cancel?.();
-    drag = held.size === 1 ? drags[tool](point) : null;
-    viewer.hover(point);
+    drag = held.size === 1 ? (drags[tool] ?? pane.drags[tool])?.(point) : null;
+    pane.hover(point);
   });
 
   canvas.addEventListener("pointermove", (event) => {
     const point = [event.offsetX, event.offsetY];
     const last = held.get(event.pointerId);
-    viewer.hover(point);
+    pane.hover(point);
     if (!last) return;
     held.set(event.pointerId, point);
     if (held.size === 2)
@@ -82,11 +81,11 @@ export function followPointer(canvas, viewer) {
     turned +=
       event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? event.deltaY : Math.sign(event.deltaY) * WHEEL_NOTCH;
     if (Math.abs(turned) < WHEEL_NOTCH) return;
-    viewer.step(Math.sign(turned));
+    pane.step(Math.sign(turned));
     turned = 0;
   }
 
   canvas.addEventListener("wheel", wheel, { passive: false });
-  canvas.addEventListener("pointerleave", () => viewer.hover(null));
+  canvas.addEventListener("pointerleave", () => pane.hover(null));
   canvas.addEventListener("contextmenu", (event) => event.preventDefault());
 }

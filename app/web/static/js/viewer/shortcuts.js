@@ -6,27 +6,28 @@ import { bindKeys, keyList } from "../keys.js";
 import { VOTE_KEYS } from "./ballot.js";
 
 function table({ viewer, ballot, next, leave }) {
-  const { viewport, heat, outlines } = viewer;
+  const { display, heat, planes, comparison } = viewer;
+  const step = (images) => () => planes.large.step(images);
   const vote = ([key, label]) => ({
     keys: { [key]: () => ballot.vote(label) },
     text: label === "pass" ? "Pass" : `Vote ${voteName(label)}`,
   });
   const [pass, ...votes] = Object.entries(VOTE_KEYS).map(vote);
-  const preset = (name) => () => viewer.usePreset(name);
+  const preset = (name) => () => display.usePreset(name);
   return {
     Slices: [
       { gesture: "Wheel", text: "Previous or next slice" },
       {
-        keys: { ArrowUp: () => viewer.step(-1), ArrowDown: () => viewer.step(1) },
+        keys: { ArrowUp: step(-1), ArrowDown: step(1) },
         text: "Previous, next slice",
         repeats: true,
       },
       {
-        keys: { PageUp: () => viewer.step(-10), PageDown: () => viewer.step(10) },
+        keys: { PageUp: step(-10), PageDown: step(10) },
         text: "Ten slices",
         repeats: true,
       },
-      { keys: { Home: () => viewer.goTo(0), End: () => viewer.goTo(Infinity) }, text: "First, last slice" },
+      { keys: { Home: step(-Infinity), End: step(Infinity) }, text: "First, last slice" },
       {
         keys: { ArrowLeft: () => viewer.stepKey(-1), ArrowRight: () => viewer.stepKey(1) },
         text: "Previous, next key slice",
@@ -37,7 +38,7 @@ function table({ viewer, ballot, next, leave }) {
       { gesture: "Middle drag", text: "Pan" },
       { gesture: "Right drag", text: "Zoom" },
       {
-        keys: { "+": () => viewport.zoomBy(1.2), "-": () => viewport.zoomBy(1 / 1.2) },
+        keys: { "+": () => viewer.zoomBy(1.2), "-": () => viewer.zoomBy(1 / 1.2) },
         text: "Zoom in, out",
         repeats: true,
       },
@@ -45,14 +46,22 @@ function table({ viewer, ballot, next, leave }) {
         keys: { l: preset("lung"), m: preset("mediastinum"), b: preset("bone") },
         text: "Lung, mediastinum, bone window",
       },
-      { keys: { " ": () => viewer.reset() }, text: "Reset window, zoom and pan" },
+      { keys: { " ": () => viewer.reset() }, text: "Reset window, zoom, pan and rulers" },
     ],
-    Heatmap: [
-      { keys: { h: () => heat.toggle() }, text: "On or off" },
-      { keys: { c: () => heat.nextLabel() }, text: "Next class" },
+    Tools: [
+      { keys: { v: () => planes.next() }, text: "Axial, coronal, sagittal" },
+      { keys: { x: () => display.toggleTool("crosshair") }, text: "Crosshair tool on or off" },
+      { keys: { p: () => display.toggleSlab() }, text: "Slab MIP on or off" },
+      { keys: { r: () => display.toggleTool("ruler") }, text: "Ruler on or off" },
+      { keys: { d: () => comparison.toggle() }, text: "The earlier scan side by side" },
+    ],
+    Overlays: [
+      { keys: { e: () => viewer.toggleOpacities() }, text: "Opacity outline on or off" },
+      { keys: { h: () => heat.toggle() }, text: "Heatmap on or off" },
+      { keys: { c: () => heat.nextLabel() }, text: "Heatmap for the next disease" },
       {
-        keys: { "[": () => heat.fade(-2), "]": () => heat.fade(2) },
-        text: "Fainter, stronger",
+        keys: { "[": () => heat.fade(-1), "]": () => heat.fade(1) },
+        text: "Fainter, stronger heatmap",
         repeats: true,
       },
     ],
@@ -64,13 +73,10 @@ function table({ viewer, ballot, next, leave }) {
       { keys: { w: leave }, text: "Worklist" },
     ],
     Feedback: [
+      { keys: { o: () => display.toggleTool("outline") }, text: "Outline tool on or off" },
       {
-        keys: { o: () => viewer.useTool(viewer.tool === "outline" ? viewer.restingTool : "outline") },
-        text: "Outline tool on or off",
-      },
-      {
-        keys: { Delete: () => outlines.removeLast(), Backspace: () => outlines.removeLast() },
-        text: "Remove this slice's last outline",
+        keys: { Delete: () => viewer.removeLast(), Backspace: () => viewer.removeLast() },
+        text: "Remove this slice's last outline or ruler line",
       },
       { keys: { f: () => $("comment").focus() }, text: "Write a comment" },
       { gesture: el("kbd", {}, "Esc"), text: "Back to the image" },

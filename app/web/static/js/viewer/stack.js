@@ -6,6 +6,8 @@ const PARALLEL = 4; // A browser opens six connections to a host; votes and heat
 const BUDGET = 768 * 2 ** 20; // Bytes of pixels held at once: about 1,500 slices of 512 × 512.
 
 export class Stack {
+  /** It grows with each slice that comes. */
+  arrivals = 0;
   #slices;
   #arrived;
   #reach;
@@ -13,13 +15,15 @@ export class Stack {
   #failures = new Map();
   #fetching = new Set();
   #centre = 0;
+  #closed = false;
 
   /** `arrived(index)` is called when a slice has come, or has failed to. */
   constructor(slices, arrived) {
     this.#slices = slices;
     this.#arrived = arrived;
     const largest = Math.max(...slices.map(({ rows, columns }) => rows * columns * 2));
-    this.#reach = Math.max(1, Math.floor(BUDGET / largest / 2));
+    const room = Math.floor(BUDGET / largest);
+    this.#reach = room >= slices.length ? slices.length : Math.max(1, room >> 1);
   }
 
   /** Rows × columns values of Int16, or undefined while they are on their way. */
@@ -27,8 +31,14 @@ export class Stack {
     return this.#pixels.get(index);
   }
 
-  failure(index) {
-    return this.#failures.get(index);
+  failureIn(first, last) {
+    for (const [index, error] of this.#failures) if (index >= first && index <= last) return error;
+  }
+
+  /** Fetch no more, and let the pixels go. */
+  close() {
+    this.#closed = true;
+    this.#pixels.clear();
   }
 
   get loaded() {
@@ -37,7 +47,7 @@ export class Stack {
 
   moveTo(index) {
     this.#centre = index;
-    this.#failures.delete(index);
+    this.#failures.clear();
     if (this.#pixels.size > 2 * this.#reach) {
       for (const held of this.#pixels.keys())
         if (Math.abs(held - index) > this.#reach) this.#pixels.delete(held);
@@ -70,10 +80,12 @@ export class Stack {
     try {
       const response = await request(this.#slices[index].pixels_url);
       this.#pixels.set(index, new Int16Array(await response.arrayBuffer()));
+      this.arrivals++;
     } catch (error) {
       this.#failures.set(index, error);
     }
     this.#fetching.delete(index);
+    if (this.#closed) return;
     this.#arrived(index);
     // After a failure the next move starts it again, so a server that is down is not asked for every slice.
     if (!this.#failures.has(index)) this.#prefetch();

@@ -1,22 +1,31 @@
 // The rail beside the image: the patient, the study's other series, and the key slices.
 
-import { patientName, studyDate } from "../case-words.js";
+import { findingBadge, patientName, sliceThickness, studyDate } from "../case-words.js";
 import { $, badge, el, fill, press } from "../dom.js";
 import { count } from "../words.js";
 
 function showPatient(record) {
   const facts = {
     ID: record.patient_id,
+    Age: record.age,
+    Sex: record.sex,
     Accession: record.accession,
+    Reference: record.reference,
     Date: studyDate(record.study_date),
     Series: record.series_description,
+    Slices: record.slice_thickness && `${record.slices.length}, ${sliceThickness(record)}`,
     File: !record.patient_id && !record.patient_name && record.slices[0].file,
   };
   const known = Object.entries(facts).filter(([, value]) => value);
   fill(
     $("patient"),
     el("h1", { className: "written" }, patientName(record)),
-    record.synthetic && el("p", {}, badge("Synthetic sample", "info")),
+    el(
+      "p",
+      { className: "row" },
+      record.synthetic && badge("Synthetic sample", "info"),
+      record.finding && el("span", { className: "at-a-glance" }, findingBadge({ ...record, opacity_percent: record.extent.percent })),
+    ),
     el(
       "dl",
       {},
@@ -38,13 +47,13 @@ function showSeries({ other_series }) {
 }
 
 export function showStudy(openCase, viewer) {
-  showPatient(openCase.record);
+  openCase.watch(showPatient);
   showSeries(openCase.record);
   let listed;
-  openCase.watch(({ key_slices, slices, model }) => {
+  openCase.watch(({ key_slices, slices, result_id: result }) => {
     const keys = slices.length > 1 ? (key_slices ?? []).toSorted((a, b) => a - b) : [];
-    if (listed === `${model} ${keys}`) return;
-    listed = `${model} ${keys}`;
+    if (listed === `${result} ${keys}`) return;
+    listed = `${result} ${keys}`;
     const thumbnail = (index) =>
       el(
         "button",
@@ -54,7 +63,7 @@ export function showStudy(openCase, viewer) {
           onclick: () => viewer.goTo(index),
           "aria-label": `Key slice ${index + 1}`,
         },
-        el("img", { src: `${slices[index].overlay_url}?${new URLSearchParams({ model })}`, alt: "" }),
+        el("img", { src: `${slices[index].overlay_url}?${new URLSearchParams({ result })}`, alt: "" }),
         el("span", {}, index + 1),
       );
     $("key-slices").hidden = !keys.length;

@@ -1,158 +1,162 @@
-// The images of a case: which slice shows, in which window, and what the pointer does to it.
+// The images of a case: joins the panes, the strip and the overlays, and says which slice shows.
 
-import { $, onChoice, press } from "../dom.js";
-import { showProbe, showSlice, showStatus, showWindow } from "./corners.js";
+import { $ } from "../dom.js";
+import { hasOpacities } from "../opacities.js";
+import { AxialPane } from "./axial.js";
+import { Comparison } from "./comparison.js";
+import { Display } from "./display.js";
 import { HeatTools } from "./heat-tools.js";
 import { Outlines } from "./outlines.js";
-import { followPointer } from "./pointer.js";
-import { Stack } from "./stack.js";
+import { Planes } from "./planes.js";
 import { Strip } from "./strip.js";
-import { Viewport } from "./viewport.js";
-import { pictureWindow, PRESETS } from "./windowing.js";
 
 export class Viewer {
-  index = 0;
   #case;
   #feedback;
-  #stack;
-  #strip;
-  #pointer = null;
-  #listeners = [];
-  #windows = {}; // One for each kind of units: a case made of loose pictures may mix them.
+  #axial;
+  #lesion = null;
 
-  constructor(openCase, feedback) {
-    this.#case = openCase;
-    this.#feedback = feedback;
-    const { slices, key_slices } = openCase.record;
-    this.viewport = new Viewport($("canvas"), () => this.#scene());
-    const redraw = () => this.viewport.redraw();
-    this.#stack = new Stack(slices, (index) => (index === this.index ? redraw() : this.#caption()));
-    this.#strip = new Strip($("strip"), (index) => this.goTo(index));
+  /** `openCase` has `record` and `watch`. Without `feedback` there are no picks and no outlines of readers. */
+  constructor(openCase, feedback = null) {
+    [this.#case, this.#feedback] = [openCase, feedback];
+    const { record } = openCase;
+    const redraw = () => this.#redraw();
+    this.display = new Display(record, redraw);
+    const axial = (this.#axial = new AxialPane("", this.display));
+    axial.open(record, () => this.planes.name !== "axial" && this.planes.redraw());
+    this.viewport = axial.viewport;
+    this.planes = new Planes(axial, this.display, () => this.comparison.close());
+    this.comparison = new Comparison(openCase, axial, this.display, () => this.planes.show("axial"));
     this.heat = new HeatTools(openCase, redraw);
-    this.outlines = new Outlines(feedback, this);
-    followPointer($("canvas"), this);
-    onChoice($("tool"), (tool) => this.useTool(tool));
-    onChoice($("preset"), (name) => this.usePreset(name));
+    axial.extras = () => this.#extras();
+    axial.drawn = () => this.display.markPreset(this.slice.units, this.viewport.window);
+    axial.markers.push(() => this.#lesionMark());
+    if (feedback) this.#addOutlines(feedback);
+    this.#addStrip();
+
+    const tool = (name) => $("tool").querySelector(`[value=${name}]`);
+    tool("outline").hidden = !feedback;
+    if (!record.slices.some(({ spacing }) => spacing))
+      Object.assign(tool("ruler"), { disabled: true, title: "The files do not give the size of a pixel." });
     $("reset").addEventListener("click", () => this.reset());
-    for (const source of [openCase, feedback]) {
-      source.watch(() => {
-        this.#strip.show(openCase.record.slices, feedback.picks);
-        redraw();
-      });
-    }
-    $("strip").hidden = slices.length === 1;
-    this.useTool(this.restingTool);
-    this.goTo(key_slices?.[0] ?? slices.length >> 1);
+    $("opacities-on").addEventListener("click", () => this.#retryOpacities());
+    openCase.watch((record) => {
+      if (record.result_id !== axial.volume.record.result_id) this.#lesion = null;
+      axial.volume.follow(record);
+      $("opacities-on").hidden = !hasOpacities(record);
+      redraw();
+    });
+    this.goTo(record.key_slices?.[0] ?? record.slices.length >> 1);
+  }
+
+  get index() {
+    return this.#axial.index;
   }
 
   get slice() {
     return this.#case.record.slices[this.index];
   }
 
-  /** A finger has no wheel. */
-  get restingTool() {
-    return matchMedia("(pointer: coarse)").matches && this.#case.record.slices.length > 1
-      ? "scroll"
-      : "window";
-  }
-
   /** Call `listener(index)` now and at each move. */
   watch(listener) {
-    this.#listeners.push(listener);
+    this.#axial.watch(listener);
     listener(this.index);
   }
 
   goTo(index) {
-    this.index = Math.max(0, Math.min(this.#case.record.slices.length - 1, index));
-    this.#stack.moveTo(this.index);
-    this.#strip.point(this.index);
-    this.viewport.redraw();
-    for (const listener of this.#listeners) listener(this.index);
-  }
-
-  step(slices) {
-    this.goTo(this.index + slices);
+    this.#axial.goTo(index);
   }
 
   /** To the next key slice in that direction, or the next that the reader picked, round and round. */
   stepKey(direction) {
-    const marked = [...(this.#case.record.key_slices ?? []), ...this.#feedback.picks].sort(
-      (a, b) => direction * (a - b),
-    );
+    const marked = [...(this.#case.record.key_slices ?? []), ...this.#picks].sort((a, b) => direction * (a - b));
     this.goTo(marked.find((index) => direction * (index - this.index) > 0) ?? marked[0] ?? this.index);
   }
 
-  useTool(tool) {
-    this.tool = $("canvas").dataset.tool = tool;
-    press($("tool"), tool);
+  showLesion(lesion) {
+    this.#lesion = lesion;
+    this.goTo(lesion.slice);
+    this.planes.moveTo([lesion.x, lesion.y]);
+    this.viewport.reveal([lesion.x, lesion.y], this.slice);
+    $("panes").scrollIntoView({ block: "nearest" });
   }
 
-  usePreset(name) {
-    this.#windows.hounsfield = PRESETS[name];
-    this.viewport.redraw();
+  toggleOpacities() {
+    this.display.toggleOpacities();
+    this.#retryOpacities();
   }
 
-  /** Right widens the window and down raises its level; a narrow window moves in finer steps. */
-  adjustWindow(dx, dy) {
-    const { width, level } = this.#windows[this.slice.units] ?? this.viewport.window;
-    const rate = Math.max(0.5, width / 400);
-    this.#windows[this.slice.units] = {
-      width: Math.min(2 ** 16, Math.max(1, width + dx * rate)),
-      level: level + dy * rate,
-    };
-    this.viewport.redraw();
+  zoomBy(factor) {
+    for (const pane of this.#shownPanes) pane.viewport.zoomBy(factor);
+  }
+
+  /** The last ruler line while that tool is chosen, and else the reader's last outline. */
+  removeLast() {
+    if (this.display.tool !== "ruler") return this.outlines?.removeLast();
+    const pane = this.#shownPanes.find(({ canvas }) => canvas === document.activeElement) ?? this.planes.large;
+    pane.ruler.removeLast(pane.place);
+    pane.redraw();
   }
 
   reset() {
-    this.#windows = {};
-    this.viewport.resetView();
+    this.#lesion = null;
+    this.display.resetWindow();
+    this.comparison.reset();
+    for (const pane of this.#panes) pane.reset();
   }
 
-  hover(point) {
-    this.#pointer = point;
-    showProbe(this.slice, this.#stack.pixels(this.index), point && this.viewport.toSlice(point, this.slice));
+  get #picks() {
+    return this.#feedback?.picks ?? [];
   }
 
-  #caption(heat = this.heat.layer(this.index)) {
-    const [{ record }, { index }] = [this.#case, this];
-    const heatCaption = heat?.picture && this.heat.caption + (heat.cold ? ": no heat here" : "");
-    showSlice({
-      record,
-      index,
-      heatCaption,
-      loaded: this.#stack.loaded,
-      picked: this.#feedback.picks.includes(index),
-    });
+  get #panes() {
+    return [...this.planes.panes, this.comparison.pane];
   }
 
-  #scene() {
-    const { index, slice, viewport } = this;
-    const pixels = this.#stack.pixels(index);
-    const heat = this.heat.layer(index);
-    if (pixels)
-      viewport.window =
-        this.#windows[slice.units] ?? (slice.units === "grey" ? pictureWindow(pixels) : PRESETS.lung);
-    const drawn = () => {
-      this.#caption(heat);
-      this.hover(this.#pointer);
-      if (pixels) showWindow(slice, viewport.window, viewport.zoom);
-      showStatus(
-        pixels ? this.#heatStatus(heat) : (this.#stack.failure(index)?.message ?? "Loading the slice…"),
-      );
-      press(
-        $("preset"),
-        Object.keys(PRESETS).find((name) => PRESETS[name] === viewport.window),
-      );
-      for (const preset of $("preset").children) preset.disabled = slice.units === "grey";
-      $("canvas").dataset.shown = pixels ? index : "";
-    };
+  get #shownPanes() {
+    return this.#panes.filter(({ element }) => !element.hidden);
+  }
+
+  #redraw() {
+    for (const pane of this.#panes) pane.redraw();
+  }
+
+  #retryOpacities() {
+    for (const { volume } of [this.#axial, this.comparison.pane]) volume?.forgetFailures();
+  }
+
+  #addOutlines(feedback) {
+    const axial = this.#axial;
+    this.outlines = new Outlines(feedback, this);
+    axial.drags.outline = (start) => this.outlines.start(start);
+    axial.markers.push(() => this.outlines.on(this.index).map((outline) => ({ ...outline, lines: [outline.points] })));
+    feedback.watch(() => axial.redraw());
+  }
+
+  #addStrip() {
+    const strip = new Strip($("strip"), (index) => this.goTo(index));
+    for (const source of [this.#case, this.#feedback]) source?.watch(() => strip.show(this.#case.record, this.#picks));
+    this.#axial.watch((index) => strip.point(index));
+    $("strip").hidden = this.#case.record.slices.length === 1;
+  }
+
+  #lesionMark() {
+    const lesion = this.#lesion;
+    return lesion?.slice === this.index ? [{ ring: [lesion.x + 0.5, lesion.y + 0.5] }] : [];
+  }
+
+  #extras() {
+    const heat = this.heat.layer(this.index);
     return {
-      slice,
-      pixels,
-      drawn,
+      title: this.comparison.ownTitle,
       heat: heat?.picture && heat,
       opacity: this.heat.opacity,
-      outlines: this.outlines.on(index),
+      status: this.#heatStatus(heat),
+      notes: [
+        this.#picks.includes(this.index) && "Picked by you",
+        this.#lesion?.slice === this.index && "The ring marks the lesion",
+        heat?.picture && this.heat.caption + (heat.cold ? ": no heat here" : ""),
+      ],
     };
   }
 

@@ -1,5 +1,6 @@
-// The canvas: one slice, its heat and its outlines, under the reader's window, zoom and pan.
+// The canvas: one picture, its heat and its marks, under the reader's window, zoom and pan.
 
+import { drawMark } from "./marks.js";
 import { applyWindow } from "./windowing.js";
 
 const ZOOM = { least: 0.25, most: 24 };
@@ -15,10 +16,7 @@ export class Viewport {
   #windowed = {};
   #frame = null;
 
-  /**
-   * `scene()` gives what to draw: {slice, pixels, heat: {picture, crop}, opacity, outlines: [{points, colour}], drawn()}.
-   * Points are (x, y) in the slice's pixels.
-   */
+  /** `scene()` gives {slice, pixels, heat: {picture, crop}, opacity, marks, drawn()}, or null for nothing. */
   constructor(canvas, scene) {
     this.#canvas = canvas;
     this.#scene = scene;
@@ -33,7 +31,8 @@ export class Viewport {
   redraw() {
     this.#frame ??= requestAnimationFrame(() => {
       this.#frame = null;
-      this.#draw(this.#scene());
+      const scene = this.#scene();
+      if (scene) this.#draw(scene);
     });
   }
 
@@ -54,6 +53,13 @@ export class Viewport {
     this.#pan = this.#pan.map((pan, axis) => offset[axis] - ((offset[axis] - pan) * zoom) / this.#zoom);
     this.#zoom = zoom;
     this.redraw();
+  }
+
+  /** Bring a point of the slice to the middle, if zoom or pan has put it out of view. */
+  reveal([x, y], slice) {
+    const at = this.#placement(slice).transformPoint({ x, y });
+    const [dx, dy] = [this.#middle[0] - at.x, this.#middle[1] - at.y];
+    if (Math.abs(dx) > this.#middle[0] || Math.abs(dy) > this.#middle[1]) this.panBy(dx, dy);
   }
 
   /** From the canvas's CSS pixels to the slice's. */
@@ -89,17 +95,18 @@ export class Viewport {
     return this.#grey;
   }
 
-  #draw({ slice, pixels, heat, opacity, outlines, drawn }) {
+  #draw({ slice, pixels, heat, opacity, marks, drawn }) {
     const canvas = this.#canvas;
     const [width, height] = this.#middle.map((half) => Math.round(2 * half * devicePixelRatio));
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     const context = canvas.getContext("2d", { alpha: false });
     context.resetTransform();
+    context.fillStyle = "#000";
     context.fillRect(0, 0, width, height);
     // Without its pixels a slice stays black: the last picture under this slice's number would mislead.
     if (pixels) {
-      const placement = new DOMMatrix().scale(devicePixelRatio).multiply(this.#placement(slice));
-      context.setTransform(placement);
+      const [screen, placement] = [new DOMMatrix().scale(devicePixelRatio), this.#placement(slice)];
+      context.setTransform(screen.multiply(placement));
       context.drawImage(this.#greyPicture(slice, pixels), 0, 0);
       if (heat) {
         const [top, left, rows, columns] = heat.crop;
@@ -107,23 +114,9 @@ export class Viewport {
         context.drawImage(heat.picture, left, top, columns, rows);
         context.globalAlpha = 1;
       }
-      for (const outline of outlines) trace(context, outline, devicePixelRatio / placement.a);
+      context.setTransform(screen);
+      for (const mark of marks) drawMark(context, mark, placement);
     }
     drawn();
-  }
-}
-
-function trace(context, { points, colour, dashed, open }, pixel) {
-  context.beginPath();
-  for (const [x, y] of points) context.lineTo(x, y);
-  if (!open) context.closePath();
-  context.lineJoin = "round";
-  context.setLineDash(dashed ? [6 * pixel, 4 * pixel] : []);
-  for (const [style, width] of [
-    ["#000a", 4],
-    [colour, 2],
-  ]) {
-    Object.assign(context, { strokeStyle: style, lineWidth: width * pixel });
-    context.stroke();
   }
 }

@@ -1,11 +1,5 @@
 // Window and level: stored values to grey.
 
-export const PRESETS = {
-  lung: { width: 1500, level: -600 },
-  mediastinum: { width: 400, level: 40 },
-  bone: { width: 1800, level: 400 },
-};
-
 /** The window that shows a picture as it was sent; a picture has no Hounsfield units. */
 export function pictureWindow(pixels) {
   let [low, high] = [pixels[0], pixels[0]];
