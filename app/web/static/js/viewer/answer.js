@@ -61,7 +61,7 @@ export function showAnswer(openCase, viewer) {
     fill(
       $("finding"),
       lead(record),
-      !record.finding && offerToMeasure(openCase),
+      !record.finding && record.id && offerToMeasure(openCase),
       record.comparison && el("p", { className: "comparison" }, record.comparison),
       review(record),
       extentTable(record),

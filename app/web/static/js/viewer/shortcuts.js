@@ -5,14 +5,10 @@ import { $, el, fill } from "../dom.js";
 import { bindKeys, keyList } from "../keys.js";
 import { VOTE_KEYS } from "./ballot.js";
 
-function table({ viewer, ballot, next, leave }) {
+/** The keys of the images alone, in groups. */
+export function imageKeys(viewer) {
   const { display, heat, planes, comparison } = viewer;
   const step = (images) => () => planes.large.step(images);
-  const vote = ([key, label]) => ({
-    keys: { [key]: () => ballot.vote(label) },
-    text: label === "pass" ? "Pass" : `Vote ${voteName(label)}`,
-  });
-  const [pass, ...votes] = Object.entries(VOTE_KEYS).map(vote);
   const preset = (name) => () => display.usePreset(name);
   return {
     Slices: [
@@ -65,6 +61,17 @@ function table({ viewer, ballot, next, leave }) {
         repeats: true,
       },
     ],
+  };
+}
+
+function readerKeys({ viewer, ballot, next, leave }) {
+  const { display } = viewer;
+  const vote = ([key, label]) => ({
+    keys: { [key]: () => ballot.vote(label) },
+    text: label === "pass" ? "Pass" : `Vote ${voteName(label)}`,
+  });
+  const [pass, ...votes] = Object.entries(VOTE_KEYS).map(vote);
+  return {
     Votes: [
       ...votes,
       pass,
@@ -85,8 +92,9 @@ function table({ viewer, ballot, next, leave }) {
   };
 }
 
-export function bindShortcuts(parts) {
-  const groups = table(parts);
+export const bindShortcuts = (parts) => bindGroups({ ...imageKeys(parts.viewer), ...readerKeys(parts) });
+
+export function bindGroups(groups) {
   bindKeys(Object.values(groups).flat());
   fill(
     $("key-list"),
