@@ -1,23 +1,22 @@
 """From labelled files to samples, by the reader and the preprocessing that serve."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from drapnet.errors import Refused
-from drapnet.files.dataset import Row, read_mask
-from drapnet.files.reader import read_slice
+from drapnet.files.dataset import Row
 from drapnet.files.scan import Unreadable
-from drapnet.imaging.crop import Crop
 from drapnet.imaging.lungs import resized
 from drapnet.imaging.preprocess import prepare
 from drapnet.imaging.spec import Preprocessing
+from drapnet.labelled.identity import keyed_fingerprint
 from drapnet.labels import CLEAR, HEALTHY
 from drapnet.model.manifest import Seen, fingerprint
 from training.samples import CLASS_OF, Samples
+from training.whole_scans import Chosen, SliceChooser
 
 LEAST_LUNG = 0.002
 
@@ -28,50 +27,59 @@ class Gathered:
     seen: Seen
     left_out: list[tuple[Row, str]]
     """Each row that gave no sample, with the reason."""
+    chosen_by_model: int
+    """Slices of whole ill scans that nobody had marked, and in which the opacity network found disease."""
 
 
-def gather(rows: Iterable[Row], spec: Preprocessing) -> Gathered:
-    kept, left_out, pictures = [], [], set()
+def gather(
+    rows: Sequence[Row],
+    spec: Preprocessing,
+    secret: bytes | None = None,
+    advance: Callable[[], object] = lambda: None,
+) -> Gathered:
+    """`seen` names the patients only if there is a site's `secret` to key their digests with."""
+    chooser, by_model = SliceChooser(rows), 0
+    kept: dict[str, dict[str, Any]] = {}
+    left_out = []
     for row in rows:
         try:
-            read = read_slice(row.file)
-            if read.hash in pictures:
+            new = [chosen for chosen in chooser.slices_of(row) if chosen.slice.hash not in kept]
+            if not new:
                 raise Unreadable("duplicate", "It repeats an earlier picture.")
-            prepared = prepare(read.pixels, read.hounsfield, spec)
-            if prepared.lung_share < LEAST_LUNG:
+            own = {chosen.slice.hash: sample for chosen in new if (sample := _sample(row, chosen, spec))}
+            if not own:
                 raise Unreadable("no_lung", "No lung was found in it.")
-            lesions = np.zeros_like(prepared.lungs, np.uint8)
-            healthy = row.label in (HEALTHY, CLEAR)
-            if row.lesion_mask and not healthy:
-                lesions = _cropped_mask(row.lesion_mask, read.pixels.shape, prepared.crop, spec.size)
+            kept |= own
+            by_model += len(own) * new[0].by_model
         except Unreadable as problem:
             left_out.append((row, problem.reason))
-            continue
-        pictures.add(read.hash)
-        kept.append(
-            {
-                "images": (prepared.image * 255).round().astype(np.uint8),
-                "labels": np.int64(CLASS_OF[row.label]),
-                "patients": row.patient or row.name,
-                "sources": row.source,
-                "lungs": np.maximum(prepared.lungs * np.uint8(255), (lesions > 127) * np.uint8(255)),
-                "lesions": lesions,
-                "marked": np.float32(healthy or lesions.any()),
-            }
-        )
+        advance()
     if not kept:
         raise Refused(
             "No file gave a slice to train on." + (f" The first: {left_out[0][1]}" if left_out else "")
         )
-    samples = Samples(**{name: np.array([sample[name] for sample in kept]) for name in kept[0]})
-    seen = Seen(
-        pictures=sorted(map(fingerprint, pictures)), patients=sorted(map(fingerprint, set(samples.patients)))
-    )
-    return Gathered(samples, seen, left_out)
+    listed = list(kept.values())
+    samples = Samples(**{name: np.array([sample[name] for sample in listed]) for name in listed[0]})
+    patients = [keyed_fingerprint(secret, patient) for patient in set(samples.patients)] if secret else []
+    seen = Seen(pictures=sorted(map(fingerprint, kept)), keyed_patients=sorted(patients))
+    return Gathered(samples, seen, left_out, by_model)
 
 
-def _cropped_mask(path: Path, shape: tuple[int, ...], crop: Crop, size: int) -> NDArray[np.uint8]:
-    mask = read_mask(path)
-    if mask.shape != shape:
-        raise Unreadable("damaged", f"Its lesion mask is {mask.shape} pixels, and it is {shape}.")
-    return (resized(mask[crop.region].astype(np.float32), size).clip(0, 1) * 255).round().astype(np.uint8)
+def _sample(row: Row, chosen: Chosen, spec: Preprocessing) -> dict[str, Any] | None:
+    """One entry of each of `Samples`' arrays. None for a slice with no lung."""
+    prepared = prepare(chosen.slice.pixels, chosen.slice.hounsfield, spec)
+    if prepared.lung_share < LEAST_LUNG:
+        return None
+    lesions = np.zeros_like(prepared.lungs, np.uint8)
+    if chosen.lesions is not None:
+        cropped = resized(chosen.lesions[prepared.crop.region].astype(np.float32), spec.size)
+        lesions = (cropped.clip(0, 1) * 255).round().astype(np.uint8)
+    return {
+        "images": (prepared.image * 255).round().astype(np.uint8),
+        "labels": np.int64(CLASS_OF[row.label]),
+        "patients": row.patient or row.name,
+        "sources": row.source,
+        "lungs": np.maximum(prepared.lungs * np.uint8(255), (lesions > 127) * np.uint8(255)),
+        "lesions": lesions,
+        "marked": np.float32(row.label in (HEALTHY, CLEAR) or lesions.any()),
+    }

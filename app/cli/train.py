@@ -2,12 +2,14 @@
 
 import shutil
 from collections import Counter
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TextColumn, track
+from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
 from drapnet.errors import Refused
 from drapnet.files.dataset import DatasetError, Row, load_dataset, require_patients
@@ -35,7 +37,9 @@ def train(
         raise Refused(f"{out} already holds a model. Choose another --out.")
     rows = _training_rows(data, one_patient_per_file)
 
+    from drapnet.labelled.identity import site_secret
     from drapnet.model.device import choose_device
+    from drapnet.store.site import open_site
     from training.fit import Progress as Reporter
     from training.gather import gather
     from training.recipe import find_recipe
@@ -45,9 +49,18 @@ def train(
     chosen = find_recipe(recipe).model_copy(update=changes)
     device = choose_device(Settings().device)
     console = Console(stderr=True, markup=False, highlight=False)
-    gathered = gather(track(rows, "Reading", console=console), chosen.preprocessing)
+    with closing(open_site()) as site, site.session() as db:
+        secret = site_secret(db)
+    with Progress(console=console) as bars:
+        advance = partial(bars.advance, bars.add_task("Reading", total=len(rows)))
+        gathered = gather(rows, chosen.preprocessing, secret, advance)
     for reason, count in Counter(reason for _, reason in gathered.left_out).items():
         console.print(f"Left out {count} of {len(rows)} files: {reason}")
+    if gathered.chosen_by_model:
+        console.print(
+            f"The opacity network chose {gathered.chosen_by_model} slices that show disease, "
+            "from whole ill scans whose slices nobody had marked."
+        )
     console.print(f"Training on {device} with {len(gathered.samples)} slices.")
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TextColumn("{task.fields[loss]}"))

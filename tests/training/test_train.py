@@ -8,6 +8,7 @@ from drapnet.diagnosis.diagnoser import Diagnoser
 from drapnet.files.dataset import Row
 from drapnet.files.reader import read
 from drapnet.files.sources import sources_from
+from drapnet.labelled.identity import Learnt, site_secret
 from drapnet.model.bundle import Bundle
 from drapnet.model.ensemble import Ensemble
 from drapnet.model.manifest import Manifest
@@ -21,7 +22,9 @@ def run(*arguments):
     return stop.value.code
 
 
-def test_train_writes_a_bundle_that_predicts_and_leaves_the_test_split_alone(tmp_path, capsys):
+def test_train_writes_a_bundle_that_predicts_and_leaves_the_test_split_alone(
+    tmp_path, capsys, site_environment, db
+):
     manifest = write_dataset(tmp_path / "data", patients=4, slices=1, size=128)
     recipe = {"preprocessing": {"size": 48}, "members": [{"blocks": [[1, 8], [1, 8]]}], "batch": 8}
     (tmp_path / "tiny.json").write_text(json.dumps(recipe))
@@ -38,6 +41,8 @@ def test_train_writes_a_bundle_that_predicts_and_leaves_the_test_split_alone(tmp
     assert run(*command) == 0
     trained = Bundle.load(tmp_path / "model").manifest
     assert len(trained.seen.pictures) == manifest.read_text().count(",train")
+    assert Learnt(trained.seen, site_secret(db)).named("phantom-0-000")
+    assert not Learnt(trained.seen, None).named("phantom-0-000")
     assert not (tmp_path / "model" / "checkpoints").exists()
 
     (tmp_path / "slice.png").write_bytes(png_bytes())

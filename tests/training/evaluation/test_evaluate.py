@@ -125,10 +125,10 @@ def test_data_that_is_all_refused_still_gets_a_report(tmp_path, diagnoser):
 def test_it_warns_of_a_patient_or_a_renamed_picture_from_training(manifest, tmp_path):
     first, second, third, *_ = load_dataset(manifest, "train")
     bundle = Bundle.load()
-    bundle.manifest.seen = gather([first], bundle.manifest.preprocessing).seen
+    bundle.manifest.seen = gather([first], bundle.manifest.preprocessing, b"secret").seen
     renamed = replace(first, file=shutil.copy(first.file, tmp_path / "x.png"), name="x.png", patient="new")
     rows = [renamed, replace(second, patient=first.patient), third]
-    report = evaluate(Diagnoser(bundle, "cpu"), rows, resamples=0).report
+    report = evaluate(Diagnoser(bundle, "cpu"), rows, resamples=0, secret=b"secret").report
     assert report.overlap.model_dump() == {"pictures": 1, "patients": 1, "cases": 2}
     assert "2 of 3 cases overlap the model's training set" in report.warnings[0]
     assert report.unseen.cases == 1
