@@ -20,7 +20,7 @@ from app.web.app import create_app
 from benchmarks.timing import print_table, seconds, side_by_side
 from drapnet.accounts import tokens, users
 from drapnet.cases.pixels import pack
-from drapnet.labelled.export import export
+from drapnet.labelled.export import export_and_commit
 from drapnet.labels import LABELS
 from drapnet.phantom.anatomy import draw
 from drapnet.reading_room.worklist import FILTERS
@@ -121,7 +121,7 @@ def measure(site: Site, cases: int, exported: int) -> list[tuple[str, str]]:
     if exported:
         with site.session() as db:
             folder = site.settings.data_dir / "export"
-            took = seconds(lambda: export(db, folder))
+            took = seconds(lambda: export_and_commit(db, folder))
         lines.append(
             (f"Export: every label, {len(list(folder.rglob('*.png')))} slices of 512 px", f"{took:.1f} s")
         )

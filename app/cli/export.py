@@ -19,7 +19,7 @@ def export(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or 
     with open_site().session() as db, Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("export", total=None)
         try:
-            done = exporting.export(db, folder, on_case=lambda: bar.advance(task))
+            done = exporting.export_and_commit(db, folder, on_case=lambda: bar.advance(task))
         except OSError as error:
             raise Refused(f"The export to {folder} failed: {error.strerror}. Try another folder.") from None
     labels = ", ".join(f"{count} {label}" for label, count in sorted(done.cases.items()))

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,13 +13,12 @@ from sqlalchemy.orm import Session
 from drapnet.files.patients import issued_key, issuer_of, patient_key
 from drapnet.files.scan import Details
 from drapnet.labelled.final_labels import FinalLabel, final_labels
-from drapnet.labelled.identity import keyed, labelled_details, patients_by_case, site_secret
+from drapnet.labelled.identity import details_by_case, keyed, patients_by_case, rows_of_cases, site_secret
 from drapnet.labelled.near_duplicates import lookalikes
 from drapnet.labelled.split import Marked, place
 from drapnet.store.site import site_of
 from drapnet.store.tables.base import insert_rows
 from drapnet.store.tables.cases import Case, Slice
-from drapnet.store.tables.reading_room import StoredFinalLabel
 from drapnet.store.tables.registry import IdIssuer, Side, SplitMark
 from drapnet.store.tables.results import SliceResult
 
@@ -27,7 +26,8 @@ from drapnet.store.tables.results import SliceResult
 @dataclass(frozen=True)
 class Placed:
     final: FinalLabel
-    side: Side
+    side: Side | None
+    """None where the patient has turned up on both sides. No model is judged on such a case."""
     patient: str
     """The same for all cases that share a patient or an image. It is one of their case ids."""
     images: frozenset[str]
@@ -37,8 +37,15 @@ class Placed:
 
 def split_site_and_commit(db: Session, tick: Callable[[], object] = lambda: None) -> list[Placed]:
     """Give every labelled case its side, and keep the new patients' sides for good."""
-    labelled = list(final_labels(db))
-    details, images = labelled_details(db), _lung_images(db)
+    return split_and_commit(db, list(final_labels(db)), tick)
+
+
+def split_and_commit(
+    db: Session, labelled: Sequence[FinalLabel], tick: Callable[[], object] = lambda: None
+) -> list[Placed]:
+    """The same for some of the labelled cases."""
+    case_ids = [final.case_id for final in labelled]
+    details, images = details_by_case(db, case_ids), _lung_images(db, case_ids)
     finals = [final for final in labelled if final.case_id in details]
     alike = lookalikes(site_of(db).blobs, finals, tick)
     patients, mark = patients_by_case(details), partial(_mark, site_secret(db))
@@ -62,16 +69,11 @@ def split_site_and_commit(db: Session, tick: Callable[[], object] = lambda: None
             break
         except IntegrityError:
             db.rollback()  # An export and a retraining dealt the same patients at once. The first stands.
+    sides, groups = placement.sides, placement.patients
     return [
-        Placed(final, side, placement.patients[case], frozenset(images[case]), details[case])
-        for final in finals
-        if (side := placement.sides.get(case := final.case_id))
+        Placed(final, sides.get(case), groups[case], frozenset(images[case]), details[case])
+        for case, final in ((final.case_id, final) for final in finals)
     ]
-
-
-def held_out_and_commit(db: Session) -> set[str]:
-    """The ids of the cases that no model may learn from."""
-    return {case.final.case_id for case in split_site_and_commit(db) if case.side == "holdout"}
 
 
 def _other_keys(details: Details, issuers: Iterable[str]) -> list[str | None]:
@@ -79,15 +81,14 @@ def _other_keys(details: Details, issuers: Iterable[str]) -> list[str | None]:
     return [patient_key(details, issuer) for issuer in ([""] if issuer_of(details) else issuers)]
 
 
-def _lung_images(db: Session) -> dict[str, set[str]]:
+def _lung_images(db: Session, case_ids: Sequence[str]) -> dict[str, set[str]]:
     hashes = (
         select(Case.id, Slice.hash)
-        .join(StoredFinalLabel, StoredFinalLabel.case_id == Case.id)
         .join(SliceResult, SliceResult.result_id == Case.result_id)
         .join(Slice, Slice.id == SliceResult.slice_id)
     )
     images = defaultdict(set)
-    for case_id, image in db.execute(hashes):
+    for case_id, image in rows_of_cases(db, hashes, case_ids):
         images[case_id].add(image)
     return images
 

@@ -1,16 +1,19 @@
 """The site's patients, and the keyed digests by which they are known after their cases are deleted."""
 
 import hmac
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Row, Select, select
 from sqlalchemy.orm import Session
 
 from drapnet.files.patients import group_patients, issued_key
 from drapnet.files.scan import Details
 from drapnet.model.manifest import Seen, fingerprint
 from drapnet.store.tables.cases import Case
-from drapnet.store.tables.reading_room import StoredFinalLabel
 from drapnet.store.tables.registry import SiteSecret
+
+BATCH = 5000
 
 
 def site_secret(db: Session) -> bytes:
@@ -28,10 +31,16 @@ def keyed_fingerprint(secret: bytes, patient: str) -> str:
     return keyed(secret, fingerprint(patient))
 
 
-def labelled_details(db: Session) -> dict[str, Details]:
-    """By case id, for every case with a final label."""
-    rows = select(Case.id, Case.scan["details"]).join(StoredFinalLabel, StoredFinalLabel.case_id == Case.id)
-    return {case_id: Details(**details or {}) for case_id, details in db.execute(rows)}
+def rows_of_cases(db: Session, query: Select[Any], case_ids: Sequence[str]) -> Iterator[Row[Any]]:
+    """In batches, since a query takes only so many parameters."""
+    for start in range(0, len(case_ids), BATCH):
+        yield from db.execute(query.where(Case.id.in_(case_ids[start : start + BATCH])))
+
+
+def details_by_case(db: Session, case_ids: Sequence[str]) -> dict[str, Details]:
+    """A case that has just been deleted is left out."""
+    rows = rows_of_cases(db, select(Case.id, Case.scan["details"]), case_ids)
+    return {case_id: Details(**details or {}) for case_id, details in rows}
 
 
 def patients_by_case(details: dict[str, Details]) -> dict[str, str]:

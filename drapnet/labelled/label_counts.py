@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from drapnet.labelled.final_labels import FinalLabel, final_labels
-from drapnet.labelled.identity import labelled_details, patients_by_case
+from drapnet.labelled.identity import details_by_case, patients_by_case
 from drapnet.labels import CLASSES, HEALTHY, LABELS
 from drapnet.store.tables.registry import ModelVersion
 
@@ -37,7 +37,7 @@ def supply(db: Session) -> Supply:
     since = _last_retraining(db)
     cases = Counter(final.label for final in finals)
     new = Counter(final.label for final in finals if since is None or final.final_at > since)
-    named = patients_by_case(labelled_details(db))
+    named = patients_by_case(details_by_case(db, [final.case_id for final in finals if final.slices]))
     patients = teaching_patients((final, named.get(final.case_id, final.study)) for final in finals)
     return Supply(
         classes=[ClassSupply(label=c, cases=cases[c], patients=patients[c], new=new[c]) for c in CLASSES],

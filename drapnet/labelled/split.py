@@ -35,6 +35,7 @@ def place(cases: Sequence[Marked], known: Mapping[str, Side]) -> Placement:
     dealt: Counter[tuple[str, Side]] = Counter()
     newcomers = []
     for group in _groups(cases):
+        placement.patients |= {case.case: group[0].case for case in group}
         sides = _known_sides(group, known)
         if not sides:
             newcomers.append(group)
@@ -87,5 +88,4 @@ def _keep_placed_cases(placement: Placement, group: list[Marked], known: Mapping
 def _settle(placement: Placement, group: list[Marked], side: Side, known: Mapping[str, Side]) -> None:
     for case in group:
         placement.sides[case.case] = side
-        placement.patients[case.case] = group[0].case
         placement.new_marks.update({mark: side for mark in case.marks if mark not in known})

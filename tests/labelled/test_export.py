@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+from sqlalchemy import update
 
 from app.cli.main import main
 from drapnet.errors import Refused
@@ -8,8 +9,10 @@ from drapnet.files.dataset import load_dataset, read_mask
 from drapnet.files.reader import read_slice
 from drapnet.imaging.heatmap import display
 from drapnet.labelled.blanking import blanked, body_mask
-from drapnet.labelled.export import export
+from drapnet.labelled.export import export_and_commit
+from drapnet.labelled.holdout import split_site_and_commit
 from drapnet.phantom.anatomy import draw
+from drapnet.store.tables.registry import SplitMark
 from tests.readers import agree, put, vote
 
 
@@ -57,6 +60,7 @@ def test_the_export_is_a_data_set_that_names_no_one(client, make_case, site_envi
     agree(client, first, "CAP", slices=[2])
     square = [[30, 40], [50, 40], [50, 70], [30, 70]]
     put(ann, first, "feedback", comment="Roe has a cough", outlines=[{"slice": 2, "points": square}] * 2)
+    ann.patch(f"/cases/{first.id}/feedback", json={"tick": ["cavity", "active"]}).raise_for_status()
     agree(client, second, "HC")
     agree(client, make_case("SPT", pixels=[phantoms[4].pixels]), "other")
     agree(client, make_case("HC"), "SPT")
@@ -70,6 +74,7 @@ def test_the_export_is_a_data_set_that_names_no_one(client, make_case, site_envi
     assert "picked no slice: 1" in capsys.readouterr().out
     ill, healthy, other = load_dataset(folder, need_patients=True)
     assert [row.label for row in (ill, healthy, other)] == ["CAP", "HC", "other"]
+    assert [row.extra["patterns"] for row in (ill, healthy)] == ["cavity active", ""]
     assert ill.patient == healthy.patient != other.patient
     back, lungs = read_slice(ill.file), phantoms[2].lungs
     assert back.hounsfield
@@ -86,17 +91,31 @@ def test_pseudonyms_last_and_a_held_out_patient_and_their_copies_are_test(client
     pictures = [draw(seed=seed, size=128).pixels for seed in range(3)]
     held = make_case(pixels=[pictures[0]], patient_id="1")
     others = [make_case(pixels=[pictures[n]], patient_id=who) for n, who in ((1, "1"), (0, "2"), (2, "3"))]
-    for case in (held, *others):
+    agree(client, held, "HC")
+    split_site_and_commit(db)
+    db.execute(update(SplitMark).values(side="holdout"))
+    db.commit()
+    for case in others:
         agree(client, case, "HC")
     for name in "ab":
-        export(db, tmp_path / name, lambda db: {held.id})
+        export_and_commit(db, tmp_path / name)
     assert sorted(row.split for row in load_dataset(tmp_path / "a")) == ["test", "test", "test", "train"]
     assert (tmp_path / "a/manifest.csv").read_text() == (tmp_path / "b/manifest.csv").read_text()
 
 
 def test_an_export_overwrites_nothing_and_says_when_there_is_nothing(db, tmp_path):
     with pytest.raises(Refused, match="no case has a final label"):
-        export(db, tmp_path / "new")
+        export_and_commit(db, tmp_path / "new")
     assert not (tmp_path / "new").exists()
     with pytest.raises(Refused, match="new or empty folder"):
-        export(db, tmp_path)
+        export_and_commit(db, tmp_path)
+
+
+def test_a_case_that_is_deleted_meanwhile_is_passed_over(client, make_case, db, tmp_path, monkeypatch):
+    monkeypatch.setattr("drapnet.labelled.export.TOGETHER", 1)
+    cases = [make_case(pixels=[draw(seed=seed, size=64).pixels], patient_id="ANON") for seed in range(3)]
+    for case in cases:
+        agree(client, case, "HC")
+    last = max(case.id for case in cases)
+    done = export_and_commit(db, tmp_path / "out", lambda: client("admin").delete(f"/cases/{last}"))
+    assert done.slices == len({row.patient for row in load_dataset(tmp_path / "out")}) == 2

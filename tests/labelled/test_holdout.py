@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sqlalchemy import select
 
-from drapnet.labelled.holdout import held_out_and_commit, split_site_and_commit
+from drapnet.labelled.holdout import split_site_and_commit
 from drapnet.labelled.label_counts import shortage, supply
 from drapnet.labelled.near_duplicates import SAME, sketch
 from drapnet.phantom.anatomy import draw
@@ -15,6 +15,10 @@ from drapnet.store import migrations
 from drapnet.store.backup import rows
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.registry import SplitMark
+
+
+def held_out(db):
+    return {case.final.case_id for case in split_site_and_commit(db) if case.side == "holdout"}
 
 
 @pytest.fixture
@@ -31,22 +35,22 @@ def final(db, make_case):
 @pytest.mark.both_databases
 def test_a_patient_keeps_their_side_after_their_case_is_deleted(db, final):
     patients = {final("HC", patient_id=str(n)): str(n) for n in range(1, 8)}
-    held = held_out_and_commit(db)
+    held = held_out(db)
     assert len(held) == 2
     db.execute(Case.__table__.delete())
     db.commit()
     again = {final("CAP", patient_id=patient): case for case, patient in patients.items()}
-    assert {again[case] for case in held_out_and_commit(db)} == held
+    assert {again[case] for case in held_out(db)} == held
 
 
 @pytest.mark.parametrize(("first", "then"), [("NORTH", ""), ("", "NORTH")])
 def test_one_id_with_and_without_an_issuer_keeps_one_side(db, final, first, then):
     patients = {final("HC", patient_id=str(n), issuer=first): n for n in range(1, 11)}
-    held = {patients[case] for case in held_out_and_commit(db)}
+    held = {patients[case] for case in held_out(db)}
     db.execute(Case.__table__.delete().where(Case.patient_id > "4"))
     db.commit()
     later = {final("CAP", patient_id=str(n), issuer=then): n for n in range(1, 11)}
-    assert {later[case] for case in held_out_and_commit(db) if case in later} == held
+    assert {later[case] for case in held_out(db) if case in later} == held
     assert len({case.patient for case in split_site_and_commit(db)}) == 10
 
 
@@ -74,7 +78,7 @@ def test_an_upgrade_keys_the_marks_and_keeps_every_side(site, db, final):
     migrations.migrate(site.engine)
     assert not dealt.keys() & set(db.scalars(select(SplitMark.mark)))
     returned = {final("HC", patient_id=str(n), issuer="NORTH" * (n % 2)) for n in range(1, 6)}
-    assert held_out_and_commit(db) == returned
+    assert held_out(db) == returned
 
 
 def test_copies_of_an_image_are_one_patient(db, final):
