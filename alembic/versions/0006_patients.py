@@ -1,4 +1,4 @@
-"""Each case's patient, the site's secret, and split marks that are keyed with it.
+"""Each case's patient, split marks that are keyed with a secret, and comparisons that forget deleted cases.
 
 The rules are written out here, so that a later change to the product can't change this migration.
 """
@@ -43,6 +43,7 @@ def upgrade() -> None:
     op.bulk_insert(id_issuers, [{"name": name} for name in _name_patients()])
     op.create_index(op.f("ix_cases_patient_key"), "cases", ["patient_key"])
     _key_marks(secret)
+    _move_compared_cases()
 
 
 def _name_patients() -> set[str]:
@@ -80,3 +81,31 @@ def _key_marks(secret: bytes) -> None:
     # Unlike a delete, a truncation leaves no old rows in PostgreSQL's files.
     db.execute(sa.text("TRUNCATE split_marks") if db.dialect.name == "postgresql" else marks.delete())
     op.bulk_insert(marks, rows)
+
+
+def _move_compared_cases() -> None:
+    compared_cases = op.create_table(
+        "compared_cases",
+        sa.Column("comparison_id", sa.Text(), nullable=False),
+        sa.Column("case_id", sa.Text(), nullable=False),
+        sa.Column("answers", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["comparison_id"], ["model_comparisons.id"], name=op.f("fk_compared_cases_comparison_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["case_id"], ["cases.id"], name=op.f("fk_compared_cases_case_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("comparison_id", "case_id", name=op.f("pk_compared_cases")),
+    )
+    op.create_index(op.f("ix_compared_cases_case_id"), "compared_cases", ["case_id"])
+    db = op.get_bind()
+    comparisons = sa.table("model_comparisons", sa.column("id", sa.Text), sa.column("report", sa.JSON))
+    cases = set(db.scalars(sa.text("SELECT id FROM cases")))
+    for comparison, report in db.execute(sa.select(comparisons)).all():
+        rows = []
+        for answers in report.pop("differences", []):
+            del answers["patient"]  # It is the id of one of the patient's cases, which may be deleted.
+            if answers["case_id"] in cases:
+                rows.append({"comparison_id": comparison, "case_id": answers["case_id"], "answers": answers})
+        op.bulk_insert(compared_cases, rows)
+        db.execute(comparisons.update().where(comparisons.c.id == comparison).values(report=report))

@@ -6,7 +6,8 @@ from rich.table import Table
 
 from drapnet.labels import OTHER
 from drapnet.registry.catalogue import ModelDetail
-from drapnet.registry.comparison import Comparison, Said, ScorePair
+from drapnet.registry.comparison import Figures, Said, ScorePair
+from drapnet.wording import NAMES
 
 LISTED = 20
 
@@ -17,10 +18,27 @@ def print_comparison(model: ModelDetail) -> None:
             f"Candidate {comparison.candidate} against {comparison.serving}, "
             f"on {comparison.cases} holdout cases of {comparison.patients} patients."
         )
-        Console(highlight=False).print(_scores(comparison))
-        if gain := comparison.gain:
-            value, low, high = (f"{100 * share:+.1f}" for share in (gain.value, gain.low, gain.high))
-            print(f"Change in balanced accuracy: {value} points ({low} to {high}).")
+        _print_figures(comparison)
+        parts = {
+            "independent labels (laboratory, imported or blind)": comparison.independent,
+            "labels given with the model in view, which flatter it": comparison.model_in_view,
+        }
+        for name, part in parts.items():
+            if part and part.cases == comparison.cases:
+                print(f"All of them have {name}.")
+            elif part:
+                print(f"On the {part.cases} cases with {name}:")
+                _print_figures(part)
+        if dice := comparison.outlines:
+            print(
+                f"Dice against readers' outlines on {dice.patients} patients: "
+                f"{dice.serving:.2f} -> {dice.candidate:.2f}."
+            )
+        if comparison.deleted:
+            print(
+                f"{comparison.serving} learnt from {comparison.deleted} cases that have since been deleted, "
+                "by retention or by an admin. A new retraining can't learn from them."
+            )
         print(f"Cases on which they differ: {len(comparison.differences)}.")
         for case in comparison.differences[:LISTED]:
             print(f"  {case.case_id} is {case.truth}: {_said(case.serving)} -> {_said(case.candidate)}")
@@ -30,13 +48,25 @@ def print_comparison(model: ModelDetail) -> None:
         print(f"It may be promoted: drapnet models promote {model.version}")
 
 
-def _scores(comparison: Comparison) -> Table:
+def _print_figures(figures: Figures) -> None:
+    Console(highlight=False).print(_scores(figures))
+    if gain := figures.gain:
+        value, low, high = (f"{100 * share:+.1f}" for share in (gain.value, gain.low, gain.high))
+        print(f"Change in balanced accuracy: {value} points ({low} to {high}).")
+
+
+def _scores(comparison: Figures) -> Table:
     table = Table("Sensitivity (95%)", "Cases", "Serving", "Candidate", box=box.MARKDOWN)
     for row in comparison.classes:
-        name = "other, sent to review" if row.label == OTHER else row.label
+        name = f"{NAMES[OTHER]}, flagged" if row.label == OTHER else NAMES[row.label]
         table.add_row(name, str(row.cases), *_pair(row.sensitivity))
     table.add_row("Balanced accuracy", str(comparison.cases), *_pair(comparison.balanced_accuracy))
-    for name, counts in (("Ill, but a plain HC", comparison.missed), ("Sent to review", comparison.reviewed)):
+    errors = {
+        "Ill, but called clear": comparison.missed,
+        "Healthy, but not called clear": comparison.false_alarms,
+        "Disease not in the differential": comparison.ruled_out,
+    }
+    for name, counts in errors.items():
         table.add_row(name, "", str(counts.serving), str(counts.candidate))
     return table
 
@@ -50,4 +80,7 @@ def _pair(scores: ScorePair | None) -> list[str]:
 
 
 def _said(answer: Said) -> str:
-    return f"{answer.label} (review)" if answer.label and answer.needs_review else answer.label or "refused"
+    if answer.label is None:
+        return "refused"
+    names = ", ".join(answer.differential)
+    return answer.label + (f" ({answer.finding}{names and ': '}{names})" if answer.finding else "")

@@ -48,7 +48,7 @@ def compare(version: Version) -> None:
     """Compare a version with the serving one on the site's holdout, and wait for that."""
     site = ready_site()
     with site.session() as db:
-        run = runs.start_comparison(db, None, version)
+        run = runs.start_comparison_and_commit(db, None, version)
     follow(site, run)
 
 
@@ -59,7 +59,7 @@ def promote(
 ) -> None:
     """Make a version serve, on every worker and with no restart."""
     with ready_site().session() as db:
-        promotion.promote(db, version, None, reason)
+        promotion.promote_and_commit(db, version, None, reason)
     print(f"{version} is serving.")
 
 
@@ -67,4 +67,4 @@ def promote(
 def rollback() -> None:
     """Return to the model that served before the last promotion."""
     with ready_site().session() as db:
-        print(f"{promotion.roll_back(db, None)} is serving.")
+        print(f"{promotion.roll_back_and_commit(db, None)} is serving.")

@@ -25,7 +25,7 @@ def retrain(
     site = ready_site()
     with site.session() as db:
         if cancel:
-            runs.cancel(db, None)
+            runs.cancel_and_commit(db, None)
             return print("The job is cancelled.")
         new = supply(db).new
         print(f"New labels: {new}.")
@@ -34,7 +34,7 @@ def retrain(
         # A job that outlived its command has no one else to finish it.
         run = runs.latest(db)
         if run is None or run.state not in job_queue.ACTIVE or run.has_worker or run.task != runs.RETRAIN:
-            run = runs.start_retraining(db, None)
+            run = runs.start_retraining_and_commit(db, None)
     follow(site, run)
 
 

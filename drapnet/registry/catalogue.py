@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from drapnet.registry import promotion, versions
+from drapnet.registry import promotion, reports, versions
 from drapnet.registry.comparison import Comparison
 from drapnet.registry.promotion_gate import Objection
 from drapnet.store.tables.accounts import User
@@ -34,6 +34,7 @@ class ModelDetail(ModelSummary):
 
 
 class Change(BaseModel):
+    number: int
     version: str
     action: Action
     reason: str | None
@@ -63,6 +64,7 @@ def catalogue(db: Session) -> Catalogue:
     log = select(ModelChange, User.name).outerjoin(User).order_by(ModelChange.number.desc())
     changes = [
         Change(
+            number=change.number,
             version=change.version,
             action=change.action,
             reason=change.reason,
@@ -78,10 +80,13 @@ def catalogue(db: Session) -> Catalogue:
 def detail(db: Session, version: str) -> ModelDetail:
     entry = versions.find(db, version)
     summary = next(model for model in summaries(db) if model.version == version)
-    comparison, serving = promotion.latest_comparison(db, version), versions.serving_version(db)
+    comparison, serving = reports.latest_comparison(db, version), versions.serving_version(db)
+    data = dict(entry.data)
+    if "cases" in data:
+        data["cases"] = sorted(reports.existing_cases(db, data["cases"]))
     return ModelDetail(
         **summary.model_dump(),
-        data=entry.data,
+        data=data,
         recipe=entry.recipe,
         scores=entry.scores,
         comparison=comparison,

@@ -9,14 +9,9 @@ from drapnet.errors import Conflict
 from drapnet.registry import versions
 from drapnet.registry.comparison import Comparison
 from drapnet.registry.promotion_gate import Objection, objections
+from drapnet.registry.reports import latest_comparison
 from drapnet.store.tables.accounts import User
-from drapnet.store.tables.registry import ModelChange, ModelComparison
-
-
-def latest_comparison(db: Session, version: str) -> Comparison | None:
-    newest_first = select(ModelComparison.report).order_by(ModelComparison.created_at.desc())
-    report = db.scalar(newest_first.where(ModelComparison.candidate == version).limit(1))
-    return Comparison.model_validate(report) if report else None
+from drapnet.store.tables.registry import ModelChange
 
 
 def objections_to(comparison: Comparison | None, serving: str) -> list[Objection]:
@@ -30,10 +25,12 @@ def objections_to(comparison: Comparison | None, serving: str) -> list[Objection
     return [Objection(code="not_compared", reason=reason)]
 
 
-def promote(db: Session, version: str, user: User | None, reason: str | None = None) -> None:
-    """Make a version serve. Against any objection, that takes a written reason. Commits."""
+def promote_and_commit(
+    db: Session, version: str, user: User | None, reason: str | None = None, seen_change: int | None = None
+) -> None:
+    """Make a version serve. Against any objection, that takes a written reason."""
     versions.find(db, version)
-    current = _last_change(db)
+    current = _last_change(db, seen_change)
     if current.version == version:
         raise Conflict(f"{version} is serving already.")
     reason = (reason or "").strip() or None
@@ -43,7 +40,7 @@ def promote(db: Session, version: str, user: User | None, reason: str | None = N
         raise Conflict(f"{version} is not promoted. {why} To promote it anyway, give a written reason.")
     change = ModelChange(version=version, action="override" if against else "promote", reason=reason)
     change.back = current.number
-    _record(db, change, current, user)
+    _record_and_commit(db, change, current, user)
 
 
 def rollback_target(db: Session) -> ModelChange | None:
@@ -51,24 +48,33 @@ def rollback_target(db: Session) -> ModelChange | None:
     return db.get(ModelChange, back) if back else None
 
 
-def roll_back(db: Session, user: User | None) -> str:
-    """Undo the last promotion that still stands, and give the version that serves now. Commits."""
-    current = _last_change(db)
+def roll_back_and_commit(db: Session, user: User | None, seen_change: int | None = None) -> str:
+    """Undo the last promotion or upgrade that still stands, and give the version that serves now."""
+    current = _last_change(db, seen_change)
     if current.back is None:
         raise Conflict(
             f"There is no earlier model to roll back to: {current.version} was the first to serve."
         )
     earlier = db.get_one(ModelChange, current.back)
-    _record(db, ModelChange(version=earlier.version, action="rollback", back=earlier.back), current, user)
+    _record_and_commit(
+        db, ModelChange(version=earlier.version, action="rollback", back=earlier.back), current, user
+    )
     return earlier.version
 
 
-def _last_change(db: Session) -> ModelChange:
+def _last_change(db: Session, seen_change: int | None = None) -> ModelChange:
+    """`seen_change` is the number of the last change that the admin knew of when they confirmed."""
     versions.serving_version(db)  # It refuses in words where no model is installed yet.
-    return db.scalars(select(ModelChange).order_by(ModelChange.number.desc()).limit(1)).one()
+    last = db.scalars(select(ModelChange).order_by(ModelChange.number.desc()).limit(1)).one()
+    if seen_change not in (None, last.number):
+        raise Conflict(
+            f"Someone else has changed the serving model, which is now {last.version}. "
+            "Nothing was done. Look at the list of changes, then decide again."
+        )
+    return last
 
 
-def _record(db: Session, change: ModelChange, current: ModelChange, user: User | None) -> None:
+def _record_and_commit(db: Session, change: ModelChange, current: ModelChange, user: User | None) -> None:
     change.number, change.user_id = current.number + 1, user.id if user else None
     try:
         db.add(change)

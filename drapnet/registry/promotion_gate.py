@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from drapnet.registry.comparison import Comparison
+from drapnet.labels import HEALTHY
+from drapnet.registry.comparison import Comparison, Figures
 
 LEAST_PATIENTS = 15
 LEAST_PER_CLASS = 5
@@ -16,6 +17,8 @@ CLASS_LOSS = 0.1
 """The share of one class's cases that may be lost for a greater gain elsewhere. One case always may."""
 FORGETTING = 0.03
 """The share of a class's remembered slices that may be lost. One slice always may."""
+OUTLINE_LOSS = 0.02
+"""How far the mean Dice against readers' outlines may fall."""
 
 
 class Objection(BaseModel):
@@ -25,11 +28,20 @@ class Objection(BaseModel):
 
 def objections(comparison: Comparison) -> list[Objection]:
     """Why the candidate may not be promoted. None means that it may."""
-    found = [*(list(_too_small(comparison)) or _unconvincing(comparison)), *_worse(comparison)]
+    doubts = list(_too_small(comparison)) or _unconvincing(comparison)
+    found = [*doubts, *_worse(comparison), *_loses_skill(comparison)]
+    # Gains on labels that were given with a model in view must not hide a loss on independent ones.
+    if (independent := comparison.independent) and not any(_too_small(independent)):
+        known = {code for code, _ in found}
+        found += [
+            (code, f"{reason} This is on the independent labels alone.")
+            for code, reason in _worse(independent)
+            if code not in known
+        ]
     return [Objection(code=code, reason=reason) for code, reason in found]
 
 
-def _too_small(comparison: Comparison) -> Iterator[tuple[str, str]]:
+def _too_small(comparison: Figures) -> Iterator[tuple[str, str]]:
     if comparison.patients < LEAST_PATIENTS:
         yield (
             "too_little_evidence",
@@ -44,7 +56,7 @@ def _too_small(comparison: Comparison) -> Iterator[tuple[str, str]]:
         )
 
 
-def _worse(comparison: Comparison) -> Iterator[tuple[str, str]]:
+def _worse(comparison: Figures) -> Iterator[tuple[str, str]]:
     scores, missed = comparison.balanced_accuracy, comparison.missed
     if scores and scores.candidate.value < scores.serving.value - 1e-9:
         yield (
@@ -62,8 +74,31 @@ def _worse(comparison: Comparison) -> Iterator[tuple[str, str]]:
     if missed.candidate > missed.serving:
         yield (
             "misses_disease",
-            f"It calls more ill patients HC without asking for review: {missed.candidate}, "
+            f"It calls more ill cases clear: {missed.candidate}, "
             f"against the serving model's {missed.serving}.",
+        )
+    healthy = sum(row.cases for row in comparison.classes if row.label == HEALTHY)
+    alarms, ruled_out = comparison.false_alarms, comparison.ruled_out
+    if alarms.candidate - alarms.serving > max(1, CLASS_LOSS * healthy):
+        yield (
+            "false_alarms",
+            f"It fails to call {alarms.candidate} of {healthy} healthy cases clear, "
+            f"against the serving model's {alarms.serving}.",
+        )
+    if ruled_out.candidate - ruled_out.serving > max(1, FORGETTING * (comparison.cases - healthy)):
+        yield (
+            "rules_out_disease",
+            f"It leaves the true disease out of the differential of {ruled_out.candidate} cases, "
+            f"against the serving model's {ruled_out.serving}.",
+        )
+
+
+def _loses_skill(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    if (dice := comparison.outlines) and dice.serving - dice.candidate > OUTLINE_LOSS:
+        yield (
+            "worse_outlines",
+            f"Its outlines match the readers' less well: a Dice of {dice.candidate:.2f}, "
+            f"against the serving model's {dice.serving:.2f}.",
         )
     for kept in comparison.recall:
         if kept.parent - kept.candidate > max(1, FORGETTING * kept.slices):
@@ -76,7 +111,7 @@ def _worse(comparison: Comparison) -> Iterator[tuple[str, str]]:
 
 def _unconvincing(comparison: Comparison) -> Iterator[tuple[str, str]]:
     scores, gain = comparison.balanced_accuracy, comparison.gain
-    chance = 1 / sum(row.cases > 0 for row in comparison.classes)
+    chance = comparison.chance or 1 / sum(row.cases > 0 for row in comparison.classes)
     # Against wrong labels both models score alike, so "no worse" alone would let nonsense through.
     if scores and scores.candidate.low < chance + ABOVE_CHANCE:
         yield (

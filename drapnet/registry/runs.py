@@ -1,7 +1,8 @@
 """Starting, watching and cancelling the jobs of the retraining queue. Only one is ever under way."""
 
+from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from pydantic import BaseModel, Field
 from sqlalchemy import select
@@ -24,6 +25,10 @@ CHECKPOINTS = "retraining"
 """The blobs from which a job resumes lie under `retraining/JOB/`."""
 
 
+class ComparePayload(TypedDict):
+    version: str
+
+
 class Curve(BaseModel):
     title: str
     series: dict[str, list[tuple[float, float]]] = Field(description="(step, loss) points, by line.")
@@ -44,23 +49,22 @@ class Run(BaseModel):
     finished_at: datetime | None
 
 
-def start_retraining(db: Session, user: User | None) -> Run:
-    """Commits."""
+def start_retraining_and_commit(db: Session, user: User | None) -> Run:
     if shortage := supply(db).shortage:
         raise Refused(shortage)
-    return _start(db, user, RETRAIN, {})
+    return _start_and_commit(db, user, RETRAIN, {})
 
 
-def start_comparison(db: Session, user: User | None, version: str) -> Run:
-    """Judge a registered version against the serving one, on today's holdout. Commits."""
+def start_comparison_and_commit(db: Session, user: User | None, version: str) -> Run:
+    """Judge a registered version against the serving one, on today's holdout."""
     if versions.find(db, version).version == versions.serving_version(db):
         raise Conflict(f"{version} is the serving model. Name another version to compare with it.")
-    return _start(db, user, COMPARE, {"version": version})
+    return _start_and_commit(db, user, COMPARE, ComparePayload(version=version))
 
 
-def _start(db: Session, user: User | None, task: str, payload: dict[str, Any]) -> Run:
+def _start_and_commit(db: Session, user: User | None, task: str, payload: Mapping[str, Any]) -> Run:
     try:
-        job = job_queue.enqueue(db, task, job_queue.RETRAIN, payload, key=ONLY_ONE)
+        job = job_queue.enqueue(db, task, job_queue.RETRAIN, dict(payload), key=ONLY_ONE)
         audit.record(db, user, f"{task}_start", job=job.id, **payload)
         db.commit()
     except IntegrityError:
@@ -72,9 +76,11 @@ def _start(db: Session, user: User | None, task: str, payload: dict[str, Any]) -
     return find(db, job.id)
 
 
-def cancel(db: Session, user: User | None) -> Run:
-    """A cancelled job leaves no candidate. Commits."""
+def cancel_and_commit(db: Session, user: User | None, seen_job: str | None = None) -> Run:
+    """A cancelled job leaves no candidate. `seen_job` is the one that the admin meant."""
     job = job_queue.active(db, ONLY_ONE)
+    if job and seen_job not in (None, job.id):
+        raise Conflict("That job has ended, and another is under way. Nothing was cancelled.")
     if job is None or not job_queue.cancel(db, job.id):
         raise Conflict("No retraining or comparison is under way, so there is nothing to cancel.")
     audit.record(db, user, f"{job.task}_cancel", job=job.id)

@@ -1,15 +1,18 @@
 """Entering versions in the registry, and finding the one that serves."""
 
 import hashlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from drapnet import audit
 from drapnet.errors import Conflict, NotFound, Unavailable
-from drapnet.model.manifest import SHIPPED, Manifest
+from drapnet.labelled.identity import keyed, site_secret
+from drapnet.model.manifest import MANIFEST_FILE, SHIPPED, Manifest
 from drapnet.registry import bundles
 from drapnet.store.blobs import Blobs
 from drapnet.store.tables.registry import ModelChange, ModelVersion, Origin
@@ -50,12 +53,13 @@ def enter(
                 "Give this one another `version` in its manifest.json."
             )
         return known
+    seen = manifest.seen
     entry = ModelVersion(
         version=manifest.version,
         origin=origin,
         parent=manifest.parent,
         digest=digest,
-        data=data or {"patients": len(manifest.seen.patients), "slices": len(manifest.seen.pictures)},
+        data=data or {"patients": len(seen.patients + seen.keyed_patients), "slices": len(seen.pictures)},
         recipe=manifest.recipe,
         scores=manifest.evaluation,
     )
@@ -67,13 +71,32 @@ def enter(
 
 
 def register_shipped(db: Session, blobs: Blobs, folder: Path = SHIPPED) -> None:
-    """On a new site the package's model serves. After an upgrade it is only a candidate. Commits."""
+    """Enter the package's model. It serves, unless the site has ever promoted one of its own. Commits."""
     if db.get(ModelVersion, Manifest.load(folder).version):
         return
     try:
         entry = enter(db, blobs, folder, "shipped")
-        if db.scalar(_SERVING) is None:
+        _key_patients(db, blobs)
+        last = db.scalar(select(func.max(ModelChange.number)))
+        own = select(ModelChange.number).join(ModelVersion).where(ModelVersion.origin != "shipped")
+        if last is None:
             db.add(ModelChange(number=1, version=entry.version, action="install"))
+        elif db.scalar(own.limit(1)) is None:
+            audit.record(db, None, "model_upgrade", version=entry.version, replaces=serving_version(db))
+            db.add(ModelChange(number=last + 1, version=entry.version, action="upgrade", back=last))
         db.commit()
     except IntegrityError:
         db.rollback()  # Another process of this site started at the same moment, and did it.
+
+
+def _key_patients(db: Session, blobs: Blobs) -> None:
+    """Bundles that DRAPNet 0.1 made hold plain digests of the site's patients, which can be guessed."""
+    secret = site_secret(db)
+    for version in db.scalars(select(ModelVersion.version).where(ModelVersion.origin != "shipped")).all():
+        with suppress(FileNotFoundError), bundles.checkout(blobs, version) as folder:
+            manifest = Manifest.load(folder)
+            if plain := manifest.seen.patients:
+                manifest.seen.keyed_patients += sorted(keyed(secret, digest) for digest in plain)
+                manifest.seen.patients = []
+                (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+                blobs.write(bundles.key_of(version), bundles.pack(folder))

@@ -2,16 +2,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from drapnet.labels import CAUSES
 from drapnet.registry.comparison import Judged, Recall, Said, compare
 from drapnet.registry.promotion_gate import objections
 
 
 def said(text):
-    """ "HC?" is an HC that needs review."""
-    return Said(label=text.rstrip("?") or None, needs_review=text.endswith("?"))
+    """ "HC?" is an HC that is unsure, and "CAP!" rules out every other disease."""
+    label = text.rstrip("?!") or None
+    finding = label and {"HC": "clear", "HC?": "unsure"}.get(text, "abnormal")
+    names = [] if finding in (None, "clear") else [label] if text.endswith("!") else list(CAUSES)
+    return Said(label=label, needs_review=finding != "clear", finding=finding, differential=names)
 
 
-def holdout(*groups, recall=(), one_patient=False):
+def holdout(*groups, recall=(), one_patient=False, independent=0, dice=None):
     """A group is (cases, truth, the serving model's answer, the candidate's)."""
     rows = [answers for count, *answers in groups for _ in range(count)]
     judged = [
@@ -21,6 +25,8 @@ def holdout(*groups, recall=(), one_patient=False):
             truth=truth,
             serving=said(old),
             candidate=said(new),
+            independent=n < independent,
+            dice=dice,
         )
         for n, (truth, old, new) in enumerate(rows)
     ]
@@ -46,7 +52,9 @@ AGREED = [(20, "HC", "HC", "HC"), (20, "CAP", "CAP", "CAP")]
         ([*AGREED, (1, "SPT", "SPT", "CAP"), (1, "SPT", "CAP", "SPT")], ["too_little_evidence"]),
         ([*AGREED, (1, "HC", "HC", "CAP")], ["worse"]),
         ([*AGREED, (1, "HC", "HC", "?")], ["worse"]),
-        ([*AGREED, (15, "CAP", "HC", "CAP"), (4, "HC", "HC", "CAP")], ["worse_for_class"]),
+        ([*AGREED, (15, "CAP", "HC", "CAP"), (4, "HC", "HC", "CAP")], ["worse_for_class", "false_alarms"]),
+        ([*AGREED, (4, "HC", "HC", "HC?")], ["false_alarms"]),
+        ([*AGREED, (2, "SPT", "CAP", "CAP!")], ["rules_out_disease"]),
         ([*AGREED, (4, "HC", "CAP", "HC"), (1, "CAP", "HC?", "HC")], ["misses_disease"]),
         ([*AGREED, (1, "other", "HC?", "HC")], ["worse", "misses_disease"]),
         (
@@ -74,8 +82,31 @@ def test_a_class_with_no_case_is_unchecked_and_a_small_one_is_uncertain():
     comparison = holdout((3, "SPT", "SPT", "SPT"), (1, "HC", "CAP", "HC"))
     rows = {row.label: row for row in comparison.classes}
     assert rows["CAP"].sensitivity is None
-    assert rows["SPT"].sensitivity.candidate.low == pytest.approx(0.4385, abs=1e-3)
+    assert rows["SPT"].sensitivity.candidate.low == pytest.approx(0.2924, abs=1e-3)
     assert [case.truth for case in comparison.differences] == ["HC"]
+
+
+def test_a_flagged_cancer_is_no_miss_and_a_clear_one_is():
+    comparison = holdout((1, "other", "SPT", "HC"), (1, "other", "HC?", "CAP"))
+    assert (comparison.missed.serving, comparison.missed.candidate) == (0, 1)
+
+
+def test_flagging_everything_does_not_pass_for_knowing_a_cancer():
+    groups = [
+        (n, truth, said, said) for truth in ("HC", "CAP", "other") for n, said in ((8, "HC"), (40, "CAP"))
+    ]
+    assert codes(holdout(*groups)) == ["near_chance"]
+
+
+def test_a_gain_with_the_model_in_view_hides_no_loss_on_independent_labels():
+    groups = [*AGREED, (1, "HC", "HC", "CAP"), (9, "CAP", "SPT", "CAP")]
+    comparison = holdout(*groups, independent=41)
+    assert (comparison.independent.cases, comparison.model_in_view.cases) == (41, 9)
+    assert (codes(comparison), codes(holdout(*groups))) == (["worse"], [])
+
+
+def test_worse_outlines_stand_against_a_candidate():
+    assert [codes(holdout(*AGREED, dice=(0.7, new))) for new in (0.69, 0.6)] == [[], ["worse_outlines"]]
 
 
 answers = st.sampled_from(["HC", "HC?", "CAP", "SPT?"])

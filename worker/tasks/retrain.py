@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import safetensors.torch
@@ -24,9 +24,10 @@ from drapnet.model.manifest import Seen, fingerprint
 from drapnet.reading_room.teaching import each_image_once
 from drapnet.registry import bundles, versions
 from drapnet.registry.comparison import Comparison
+from drapnet.registry.reports import store_comparison
+from drapnet.registry.runs import ComparePayload
 from drapnet.store.tables.base import now
 from drapnet.store.tables.cases import Slice
-from drapnet.store.tables.registry import ModelComparison
 from training.retrain.candidate import curves, make_candidate
 from training.retrain.features import Trunks, evidence_weights
 from training.retrain.labelled_slices import LabelledSlices, slice_features
@@ -72,7 +73,10 @@ def retrain(lease: Lease) -> None:
 def compare(lease: Lease) -> None:
     job = RetrainingJob(lease)
     placed, serving = _survey(job)
-    _finish(job, judge(job, job.bundle(lease.payload["version"]), job.bundle(serving), placed))
+    _finish(
+        job,
+        judge(job, job.bundle(cast(ComparePayload, lease.payload)["version"]), job.bundle(serving), placed),
+    )
 
 
 def _survey(job: RetrainingJob) -> tuple[list[Placed], str]:
@@ -154,7 +158,7 @@ def _finish(
     with job.lease.finishing() as db:
         if bundle:
             versions.enter(db, job.site.blobs, bundle, "retrained", data)
-        db.add(ModelComparison(candidate=comparison.candidate, report=comparison.model_dump(mode="json")))
+        store_comparison(db, comparison)
     job.site.blobs.delete_tree(job.folder)
 
 

@@ -9,12 +9,12 @@ from sqlalchemy.orm import Mapped, mapped_column
 from drapnet.store.tables.base import Base, SafeText, new_id, now
 
 Origin = Literal["shipped", "added", "retrained"]
-Action = Literal["install", "promote", "override", "rollback"]
+Action = Literal["install", "upgrade", "promote", "override", "rollback"]
 Side = Literal["training", "holdout"]
 
 
 class ModelVersion(Base):
-    """A bundle in the blob store. Neither it nor this row ever changes."""
+    """A bundle in the blob store. Neither its weights nor this row ever change."""
 
     __tablename__ = "model_versions"
 
@@ -47,8 +47,20 @@ class ModelComparison(Base):
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     candidate: Mapped[str] = mapped_column(ForeignKey("model_versions.version"), index=True)
-    report: Mapped[dict[str, Any]] = mapped_column(doc="A `comparison.Comparison`.")
+    report: Mapped[dict[str, Any]] = mapped_column(doc="A `comparison.Comparison`, without its differences.")
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class ComparedCase(Base):
+    """A case on which the two models of a comparison differ."""
+
+    __tablename__ = "compared_cases"
+
+    comparison_id: Mapped[str] = mapped_column(ForeignKey("model_comparisons.id"), primary_key=True)
+    case_id: Mapped[str] = mapped_column(
+        ForeignKey("cases.id", ondelete="CASCADE"), primary_key=True, index=True
+    )
+    answers: Mapped[dict[str, Any]] = mapped_column(doc="A `comparison.Answers`.")
 
 
 class SplitMark(Base):

@@ -8,7 +8,7 @@ from sqlalchemy import update
 from app.cli.main import main
 from drapnet.jobs import job_queue, leases
 from drapnet.labelled import label_counts
-from drapnet.labelled.holdout import held_out_and_commit
+from drapnet.labelled.holdout import split_site_and_commit
 from drapnet.model.bundle import Bundle
 from drapnet.model.manifest import Manifest
 from drapnet.phantom.anatomy import draw
@@ -35,7 +35,7 @@ def labelled(db, blobs, make_case, monkeypatch):
     monkeypatch.setattr(leases, "PROGRESS_SECONDS", 0)
     versions.register_shipped(db, blobs)
     for seed, label in enumerate(["HC", "COVID-19"] * 4):
-        case = make_case(label, pixels=[draw(label, seed, 256).pixels], patient_id=str(seed))
+        case = make_case(label, pixels=[draw(label, seed, 256).pixels], patient_id=f"P{seed}")
         rulings.confirm(db, case, None, Confirmation(label=label, method="pcr"))
         db.commit()
 
@@ -61,7 +61,9 @@ def test_a_candidate_is_made_judged_and_serves_once_promoted(labelled, client, w
     model = admin.get(f"/admin/models/{run['version']}").json()
     assert (model["state"], model["parent"], model["comparison"]["cases"]) == ("candidate", SHIPPED, 2)
     assert len(model["data"]["cases"]) == 6
-    assert not held_out_and_commit(db) & set(model["data"]["cases"])
+    assert not {case.final.case_id for case in split_site_and_commit(db) if case.side == "holdout"} & set(
+        model["data"]["cases"]
+    )
     assert "too_little_evidence" in [objection["code"] for objection in model["objections"]]
     with bundles.checkout(blobs, run["version"]) as folder:
         assert Bundle.load(folder).memory.keys() == Bundle.load().memory.keys()
@@ -117,7 +119,7 @@ def test_the_command_resumes_a_job_whose_worker_died(
         return trials.run_trial(base, labelled, name, tick)
 
     monkeypatch.setattr(retrain, "run_trial", die_in_the_second)
-    started = runs.start_retraining(db, None)
+    started = runs.start_retraining_and_commit(db, None)
     with pytest.raises(Killed):
         runner.run(runner.claim(site, job_queue.RETRAIN))
     db.execute(update(Job).values(lease_until=now() - timedelta(seconds=1)))

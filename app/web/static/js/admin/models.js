@@ -2,7 +2,7 @@
 
 import { ask, attempt, load, toast } from "../actions.js";
 import { api } from "../api.js";
-import { $, button, el, fill, fillTable, labelBadge } from "../dom.js";
+import { $, button, el, fill, fillTable, labelBadge, onClick } from "../dom.js";
 import { count, sentence, when } from "../words.js";
 import { curves, stateBadge, versionReport } from "./model-report.js";
 
@@ -58,26 +58,57 @@ async function poll() {
   await refresh();
 }
 
-async function act(method, path, body, message) {
-  if ((await attempt(() => api(method, path, body))) && message) toast(message);
+async function start(path) {
+  await attempt(() => api("POST", path));
   await load(refresh);
 }
 
-async function promote({ version, objections }) {
+/** Ask, then act. A refusal stays in the dialog, and the page behind it shows what is true now. */
+async function askThen(words, call, message) {
+  const submit = async (reason) => {
+    try {
+      await call(reason);
+      toast(message);
+    } finally {
+      load(refresh);
+    }
+  };
+  await ask({ ...words, submit });
+}
+
+/** What the page shows now. The server refuses the action if another admin has changed the model since. */
+const seenState = () => ({ seen_change: catalogue.changes[0].number });
+
+function promote({ version, objections }) {
   const override = objections.length > 0;
-  const answer = await ask({
+  const seen = seenState();
+  const words = {
     title: override ? `Promote ${version} against the evidence?` : `Promote ${version}?`,
-    text: "New cases are read by it at once. Old results stay as they are, and you can roll back.",
+    text: "It reads new cases at once. Old results stay as they are, and you can roll back.",
     reason: override && "Your reason, which is kept with your name",
     confirm: override ? "Override" : "Promote",
     danger: override,
-  });
-  if (answer) await act("POST", `${address(version)}/promote`, { reason: override ? answer : null }, `${version} is serving.`);
+  };
+  return askThen(words, (reason) => api("POST", `${address(version)}/promote`, { ...seen, reason }), `${version} is serving.`);
+}
+
+function rollBack() {
+  const version = catalogue.rollback_to;
+  const seen = seenState();
+  const words = { title: `Roll back to ${version}?`, text: "It reads new cases at once.", confirm: "Roll back" };
+  return askThen(words, () => api("POST", "/admin/models/rollback", seen), `${version} is serving.`);
+}
+
+function cancel() {
+  const job = run.id;
+  const words = { title: "Stop this job?", text: "What it has done so far is dropped.", confirm: "Stop the job", danger: true };
+  return askThen(words, () => api("DELETE", `/admin/retraining?job=${job}`), "The job is cancelled.");
 }
 
 async function showVersion() {
   const model = await api("GET", address(chosen));
-  const compare = button("Compare", () => act("POST", `${address(model.version)}/compare`));
+  if (model.version !== chosen) return;
+  const compare = button("Compare", () => start(`${address(model.version)}/compare`));
   compare.disabled = underWay(run);
   const against = model.objections.length > 0;
   const promotion = button(against ? "Override…" : "Promote", () => promote(model), against ? "danger" : "primary");
@@ -116,15 +147,8 @@ async function refresh() {
   await showVersion();
 }
 
-$("retrain").addEventListener("click", () => act("POST", "/admin/retraining"));
-$("cancel").addEventListener("click", async () => {
-  const words = { title: "Stop this job?", text: "What it has done so far is dropped.", confirm: "Stop the job", danger: true };
-  if (await ask(words)) await act("DELETE", "/admin/retraining", undefined, "The job is cancelled.");
-});
-$("rollback").addEventListener("click", async () => {
-  const version = catalogue.rollback_to;
-  const words = { title: `Roll back to ${version}?`, text: "New cases are read by it at once.", confirm: "Roll back" };
-  if (await ask(words)) await act("POST", "/admin/models/rollback", undefined, `${version} is serving.`);
-});
+onClick($("retrain"), () => start("/admin/retraining"));
+onClick($("cancel"), cancel);
+onClick($("rollback"), rollBack);
 
 load(refresh);
