@@ -72,6 +72,26 @@ class Settings(BaseSettings):
     dicom_quiet_seconds: float = Field(
         default=10, gt=0, le=86_400, description="A received series is complete after this long a silence."
     )
+    dicom_silence_seconds: float = Field(
+        default=30,
+        gt=0,
+        le=80,
+        description="A DICOM link that is silent this long is closed. Between messages, ten times as long.",
+    )
+    dicom_tls_cert: Path | None = Field(
+        default=None, description="Our certificate for DICOM (PEM). With it, the listener takes only TLS."
+    )
+    dicom_tls_key: Path | None = Field(default=None, description="Its private key (PEM, no passphrase).")
+    dicom_tls_ca: Path | None = Field(
+        default=None, description="The issuers of the peers' certificates (PEM). Unset: the system's."
+    )
+    dicom_tls_require_client_cert: bool = Field(
+        default=False, description="A DICOM caller must show a certificate from one of those issuers."
+    )
+    dicom_priors_from: str | None = Field(
+        default=None, description="A peer's AE title. When a scan arrives, fetch earlier chest CT from it."
+    )
+    dicom_priors_count: int = Field(default=2, ge=1, le=20, description="How many earlier studies to fetch.")
 
     @classmethod
     def settings_customise_sources(cls, settings_cls: type[BaseSettings], **sources: Any) -> Any:  # type: ignore[override]

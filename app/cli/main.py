@@ -24,6 +24,7 @@ COMMANDS = {
     "models": ("app.cli.models:app", "List, add, compare, promote and roll back models."),
     "users": ("app.cli.users:app", "Add, list and change accounts."),
     "peers": ("app.cli.peers:app", "Name the scanners and PACS that may send, and test them."),
+    "pull": ("app.cli.pull:pull", "Fetch studies from a PACS by their accessions."),
     "export": ("app.cli.export:export", "Write the final labels as a data set, with pseudonyms."),
     "backup": ("app.cli.backup:backup", "Save the whole site to one file, while it runs."),
     "restore": ("app.cli.backup:restore", "Fill an empty site from a backup."),

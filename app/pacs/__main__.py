@@ -33,8 +33,10 @@ def run(host: str, port: int) -> None:
     site, name = open_site(), f"listener {new_id()}"
     with site.session() as db:
         series.restart_quiet_periods(db)
+        db.commit()
     server = listen(site, host, port)
-    log.info("Listening for DICOM as %s on %s, port %s.", OUR_AE_TITLE, host, port)
+    protocol = "DICOM over TLS" if site.settings.dicom_tls_cert else "DICOM"
+    log.info("Listening for %s as %s on %s, port %s.", protocol, OUR_AE_TITLE, host, port)
     next_beat = 0.0
     while not stopping.is_set():
         if time.monotonic() >= next_beat:
@@ -42,7 +44,7 @@ def run(host: str, port: int) -> None:
             next_beat = time.monotonic() + BEAT_SECONDS
         time.sleep(0.2)
     # What was acknowledged is stored, and a sender repeats the rest.
-    server.ae.shutdown()
+    server.stop()
     _report(site, name, [])
 
 

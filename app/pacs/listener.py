@@ -1,36 +1,29 @@
 """Answer C-ECHO and C-STORE from named peers. It reads headers, and never a pixel."""
 
 import logging
-import socket
 import tempfile
+from pathlib import Path
+from typing import Any
 
-from pydicom import Dataset, uid
+from pydicom import Dataset
 from pynetdicom import AE, _config, evt
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
-from pynetdicom.transport import AssociationServer
 
+from app.pacs.server import Server, serve
 from drapnet.errors import Refused
-from drapnet.pacs import peers, receiving
-from drapnet.pacs.calling import CALLED_TITLE_UNKNOWN, CALLING_TITLE_UNKNOWN, OUT_OF_RESOURCES
+from drapnet.pacs import connections, peers, receiving
+from drapnet.pacs.connections import (
+    CALLED_TITLE_UNKNOWN,
+    CALLING_TITLE_UNKNOWN,
+    LOSSLESS,
+    OUT_OF_RESOURCES,
+    SUCCESS,
+)
 from drapnet.pacs.instance import identify
 from drapnet.store.site import Site
 
 MOST_ASSOCIATIONS = 64
-IDLE_SECONDS = 300
-LARGEST_PDU = 1024**2
 
-LOSSLESS = {
-    *uid.UncompressedTransferSyntaxes,
-    uid.RLELossless,
-    uid.JPEGLossless,
-    uid.JPEGLosslessSV1,
-    uid.JPEGLSLossless,
-    uid.JPEG2000Lossless,
-    uid.HTJ2KLossless,
-    uid.HTJ2KLosslessRPCL,
-}
-
-SUCCESS = 0
 # (result, source, reason) of an A-ASSOCIATE-RJ, PS3.8 table 9-21.
 PERMANENT = 1
 TRY_LATER = (2, 3, 1)
@@ -38,35 +31,37 @@ TRY_LATER = (2, 3, 1)
 log = logging.getLogger(__name__)
 
 
-def listen(site: Site, host: str, port: int) -> AssociationServer:
+def listen(site: Site, host: str, port: int) -> Server:
     """Serve in background threads. This sets options for the whole process, which is the listener's own."""
     # Any kind of object is taken, so that one we have no use for never jams the sender's queue.
     _config.UNRESTRICTED_STORAGE_SERVICE = True
     # An instance streams to a file in the site's private storage, however large it is.
     _config.STORE_RECV_CHUNKED_DATASET = True
     tempfile.tempdir = str(site.blobs.scratch)
-    _config.LOG_HANDLER_LEVEL = "none"
+    silence = site.settings.dicom_silence_seconds
     ours = AE(peers.OUR_AE_TITLE)
     ours.maximum_associations = MOST_ASSOCIATIONS
-    ours.maximum_pdu_size = LARGEST_PDU
-    ours.network_timeout = IDLE_SECONDS
+    ours.maximum_pdu_size = connections.LARGEST_PDU
+    ours.acse_timeout = silence
+    ours.network_timeout = connections.BETWEEN_MESSAGES * silence
     ours.add_supported_context(Verification)
     handlers: list[evt.EventHandlerType] = [
-        (evt.EVT_CONN_OPEN, _answer_promptly),
+        (evt.EVT_CONN_OPEN, connections.prepare, [silence]),
         (evt.EVT_REQUESTED, _admit, [site]),
         (evt.EVT_C_STORE, _store, [site]),
+        (evt.EVT_CONN_CLOSE, _clean_up),
     ]
-    try:
-        server = ours.start_server((host, port), block=False, evt_handlers=handlers)
-    except OSError as error:
-        raise Refused(f"Can't listen on {host}:{port} ({error.strerror}). Choose another port.") from None
-    assert server and server.socket
-    server.socket.listen(MOST_ASSOCIATIONS)
-    return server
+    return serve(ours, site.settings, host, port, handlers)
 
 
-def _answer_promptly(event: evt.Event) -> None:
-    event.assoc.dul.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # type: ignore[union-attr]
+def _clean_up(event: Any) -> None:
+    """pynetdicom would keep the file of an instance that broke off, and a caller's place while it waits."""
+    association = event.assoc
+    if half_received := getattr(association.dimse.message, "_data_set_file", None):
+        half_received.close()
+        Path(half_received.name).unlink(missing_ok=True)
+    if association.requestor.primitive is None:
+        association.dul.to_user_queue.put(None)
 
 
 def _admit(event: evt.Event, site: Site) -> None:

@@ -24,6 +24,7 @@ from app.web.routes import (
     models,
     oversight,
     pacs,
+    pulls,
     reading_room,
     uploads,
 )
@@ -41,6 +42,7 @@ ROUTERS = [
     oversight.router,
     models.router,
     pacs.router,
+    pulls.router,
     images.router,
     integration.router,
     health.router,

@@ -1,30 +1,56 @@
-"""What both kinds of object share: our marks, and the source's patient and study."""
+"""What all our objects share: our marks, and the source's patient and study."""
 
 import re
+import unicodedata
+from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
 
+from highdicom.sr import CodedConcept
 from pydicom import DataElement, Dataset, config
 from pydicom.datadict import dictionary_VR
-from pydicom.valuerep import DA, TM
+from pydicom.sr.codedict import codes
+from pydicom.valuerep import DA, TM, PersonName, format_number_as_ds
 
-from drapnet.dicom_results.subject import Subject, uid_for
-from drapnet.files.scan import MANUFACTURER
+from drapnet.dicom_results.subject import SourceImage, Subject, uid_for
+from drapnet.files.scan import MANUFACTURER, Details
 
 UTF_8 = "ISO_IR 192"
+
+
+def own_text(text: str) -> str:
+    """Our own words in ASCII, which every DICOM character set includes."""
+    return unicodedata.normalize("NFKD", text).encode("ascii", "replace").decode()
+
+
+def decimals(numbers: Iterable[float]) -> list[str]:
+    """As Decimal Strings, which hold 16 characters."""
+    return [format_number_as_ds(float(number)) for number in numbers]
+
+
+def source_reference(source: SourceImage) -> Dataset:
+    """An item of Source Image Sequence."""
+    item = Dataset()
+    item.ReferencedSOPClassUID = source.sop_class_uid
+    item.ReferencedSOPInstanceUID = source.sop_uid
+    if source.frame_numbers:
+        item.ReferencedFrameNumber = source.frame_numbers
+    purpose = codes.DCM.SourceImageForImageProcessingOperation
+    item.PurposeOfReferenceCodeSequence = [CodedConcept.from_code(purpose)]
+    return item
 
 
 def own_attributes(subject: Subject, series: str, description: str) -> dict[str, Any]:
     """Arguments for highdicom. Times are the result's, so the objects are the same whenever written."""
     made_at = subject.made_at.astimezone().replace(microsecond=0)
+    description = "result WITHDRAWN" if subject.withdrawn else description
     return {
         "series_instance_uid": uid_for(subject.result_id, series),
         "series_description": f"{MANUFACTURER} AI {description} - research only",
         "manufacturer": MANUFACTURER,
         "manufacturer_model_name": MANUFACTURER,
-        "software_versions": [version("drapnet"), subject.model[:64]],
+        "software_versions": [version("drapnet"), own_text(subject.answer.model)[:64]],
         "content_qualification": "RESEARCH",
-        "specific_character_set": UTF_8,
         "content_date": made_at.date(),
         "content_time": made_at.time(),
         "series_date": made_at.date(),
@@ -55,12 +81,26 @@ def complete(dataset: Dataset, subject: Subject) -> None:
         "PatientAge": _matching("[0-9]{3}[DWMY]", details.age),
         "StudyDescription": details.study_description,
     }
-    for keyword, value in (always | {name: text for name, text in if_known.items() if text}).items():
-        dataset.add(DataElement(keyword, dictionary_VR(keyword), value, validation_mode=config.IGNORE))
+    # A case from an earlier version has only its decoded text.
+    character_set = details.character_set if details.source_bytes else UTF_8
+    if character_set:
+        dataset.add(DataElement("SpecificCharacterSet", "CS", character_set, validation_mode=config.IGNORE))
+    for keyword, text in (always | {name: text for name, text in if_known.items() if text}).items():
+        dataset.add(_as_in_source(details, keyword, text))
     dataset.InstanceCreationDate, dataset.InstanceCreationTime = dataset.ContentDate, dataset.ContentTime
     # highdicom stamps its own entry with the time of writing.
     for equipment in dataset.get("ContributingEquipmentSequence", []):
         equipment.pop("ContributionDateTime", None)
+
+
+def _as_in_source(details: Details, keyword: str, text: str) -> DataElement:
+    kind = dictionary_VR(keyword)
+    if keyword not in details.source_bytes:
+        text = own_text(text) if details.source_bytes else text
+        return DataElement(keyword, kind, text, validation_mode=config.IGNORE)
+    raw = bytes.fromhex(details.source_bytes[keyword])
+    value = PersonName(raw, validation_mode=config.IGNORE) if kind == "PN" else raw
+    return DataElement(keyword, kind, value, already_converted=True)
 
 
 def _matching(pattern: str, text: str) -> str:

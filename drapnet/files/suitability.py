@@ -18,6 +18,13 @@ _SHARP_KERNEL = re.compile(
 )
 
 
+def names_the_chest(description: str) -> bool | None:
+    """False if it names only other parts of the body, and None if it names no part."""
+    if _CHEST.search(description) or _LUNG_WORDS.search(description):
+        return True
+    return False if _ELSEWHERE.search(description) else None
+
+
 def suitability(details: Details, geometry: Geometry, derived: bool) -> float:
     """From 0 to 1. Covering the lungs counts most, then a lung kernel, then thin slices."""
     description = details.series_description

@@ -18,8 +18,9 @@ SLICES = "slices"
 SCANS = "scans"
 HEATMAPS = "heatmaps"
 REPORTS = "reports"
+PULLS = "pulls"
 RETRAIN = "retrain"
-QUEUES = (SLICES, SCANS, HEATMAPS, REPORTS, RETRAIN)
+QUEUES = (SLICES, SCANS, HEATMAPS, REPORTS, PULLS, RETRAIN)
 
 ACTIVE = ("queued", "running")
 ENDED = ("done", "failed", "cancelled")

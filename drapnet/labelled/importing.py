@@ -90,6 +90,18 @@ def import_rows(
     return done
 
 
+def confirm_listed(db: Session, case: Case, label: str) -> bool:
+    """Record the diagnosis that a site's own list gives. False if the case already has one that stands."""
+    standing = case_state.record_of(db, case.id).rulings.get("confirmation")
+    # A senior's later word on the case outranks the list that it came from.
+    if standing and (standing.label == label or standing.method != "import"):
+        return False
+    chosen = teaching.imported_slices(case.slice_count)
+    form = Confirmation.model_validate({"label": label, "method": "import", "slices": chosen})
+    rulings.confirm(db, case, None, form)
+    return True
+
+
 def _batches(rows: Iterable[Row], done: Imported) -> list[Batch]:
     batches: dict[tuple[str | None, ...], Batch] = {}
     for row in rows:
@@ -146,14 +158,10 @@ def _confirm(db: Session, upload: Upload, batch: Batch, done: Imported) -> None:
     if upload.status == "failed" and not upload.skipped:
         done.skipped += [(row.name, upload.detail or "It could not be read.") for row in batch.rows]
     for case in db.scalars(select(Case).where(Case.upload_id == upload.id)).all():
-        standing = case_state.record_of(db, case.id).rulings.get("confirmation")
-        # A senior's later word on the case outranks the list that it came from.
-        if standing and (standing.label == batch.label or standing.method != "import"):
+        if not confirm_listed(db, case, batch.label):
             done.known += 1
             continue
         chosen = teaching.imported_slices(case.slice_count)
-        form = Confirmation.model_validate({"label": batch.label, "method": "import", "slices": chosen})
-        rulings.confirm(db, case, None, form)
         db.commit()
         done.cases[batch.label] += 1
         done.synthetic += case.synthetic

@@ -25,8 +25,13 @@ class PeerEntry(BaseModel):
 
     ae_title: str
     host: str = Field(description="The address that it calls from, or a name for that address.")
-    port: int | None = Field(None, ge=1, le=65535, description="Where it takes results, if it does.")
-    automatic: bool = Field(False, description="Send it each received scan's result that needs no review.")
+    port: int | None = Field(
+        None, ge=1, le=65535, description="Where it takes results and queries, if it does."
+    )
+    automatic: bool = Field(
+        False, description="Send it each received scan's result, unless the scan is in doubt."
+    )
+    tls: bool = Field(False, description="Call it over TLS. Its certificate must name its host.")
 
 
 class NamedPeer(PeerEntry):
@@ -34,29 +39,32 @@ class NamedPeer(PeerEntry):
 
 
 def save(db: Session, entry: PeerEntry, admin: User | None = None) -> Peer:
-    """Add a peer, or replace the one with this AE title. Commits."""
+    """Add a peer, or replace the one with this AE title."""
     if not _AE_TITLE.fullmatch(entry.ae_title):
         raise Refused("An AE title has 1 to 16 ASCII characters, and no backslash. Copy it from the peer.")
     if not _is_host(entry.host):
         raise Refused("The host must be one machine's address or name, such as 10.0.0.5, without a port.")
     if entry.automatic and entry.port is None:
         raise Refused("Automatic sending needs the port at which the peer takes results.")
+    if entry.tls and entry.port is None:
+        raise Refused(
+            "TLS is for our calls to a peer, so it needs a port. DRAPNET_DICOM_TLS_CERT is for its calls."
+        )
     peer = find(db, entry.ae_title) or Peer(ae_title=entry.ae_title)
-    peer.host, peer.port, peer.automatic = entry.host, entry.port, entry.automatic
+    peer.host, peer.port, peer.automatic, peer.tls = entry.host, entry.port, entry.automatic, entry.tls
     db.add(peer)
     audit.record(db, admin, "peer", **entry.model_dump())
     try:
-        db.commit()
+        db.flush()
     except IntegrityError:
         raise Conflict("Someone has just added this AE title. Save again to replace it.") from None
     return peer
 
 
 def remove(db: Session, peer: Peer, admin: User | None = None) -> None:
-    """What it has sent stays. What waits for it fails at its next attempt. Commits."""
+    """What it has sent stays. What waits for it fails at its next attempt."""
     db.delete(peer)
     audit.record(db, admin, "peer", ae_title=peer.ae_title, removed=True)
-    db.commit()
 
 
 def listing(db: Session) -> list[NamedPeer]:
@@ -80,9 +88,13 @@ def with_id(db: Session, peer_id: str) -> Peer:
 
 
 def is_at(peer: Peer, address: str) -> bool:
+    return _plain(address) in addresses_of(peer)
+
+
+def addresses_of(peer: Peer) -> set[IPv4Address | IPv6Address]:
     """A name is looked up at each call, so a peer may move. Raises OSError if the look-up fails."""
     found = socket.getaddrinfo(peer.host, None, proto=socket.IPPROTO_TCP)
-    return _plain(address) in {_plain(str(entry[4][0])) for entry in found}
+    return {_plain(str(entry[4][0])) for entry in found}
 
 
 def _plain(address: str) -> IPv4Address | IPv6Address:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from itertools import count
 
-from sqlalchemy import exists, select, update
+from sqlalchemy import ColumnElement, exists, select, update
 from sqlalchemy.orm import Session
 
 from drapnet.cases import originals
@@ -16,6 +16,7 @@ from drapnet.store.site import Site
 from drapnet.store.tables.base import now
 from drapnet.store.tables.cases import Case, Slice
 from drapnet.store.tables.pacs import ReceivedSeries
+from drapnet.store.tables.pulls import WantedStudy
 from drapnet.store.tables.uploads import Upload
 from drapnet.uploads import intake
 
@@ -26,13 +27,23 @@ SKIPPED_KEPT_FOR = timedelta(days=7)
 def queue_complete(site: Site) -> None:
     """Have every series read that has been quiet for long enough."""
     quiet = ReceivedSeries.quiet_since <= now() - timedelta(seconds=site.settings.dicom_quiet_seconds)
+    # A pull knows when its series is whole, and a break in it would pass for the end.
+    being_fetched = ReceivedSeries.pulled & exists().where(WantedStudy.fetching == ReceivedSeries.study_uid)
     with site.session() as db:
-        for upload_id in db.scalars(select(ReceivedSeries.upload_id).where(quiet)).all():
-            upload = db.get(Upload, upload_id, with_for_update=True)
-            complete = update(ReceivedSeries).where(ReceivedSeries.upload_id == upload_id, quiet)
-            if upload and db.connection().execute(complete.values(quiet_since=None)).rowcount:
-                intake.queue_reading(db, upload)
-            db.commit()
+        queue_now(db, quiet & ~being_fetched)
+        db.commit()
+
+
+def queue_now(db: Session, which: ColumnElement[bool]) -> None:
+    """Have these series read, if they have instances that have not been."""
+    due = which & ReceivedSeries.quiet_since.is_not(None)
+    for upload_id in db.scalars(
+        select(ReceivedSeries.upload_id).where(due).order_by(ReceivedSeries.upload_id)
+    ).all():
+        upload = db.get(Upload, upload_id, with_for_update=True)
+        complete = update(ReceivedSeries).where(ReceivedSeries.upload_id == upload_id, due)
+        if upload and db.connection().execute(complete.values(quiet_since=None)).rowcount:
+            intake.queue_reading(db, upload)
 
 
 def restart_quiet_periods(db: Session) -> None:
@@ -40,7 +51,6 @@ def restart_quiet_periods(db: Session) -> None:
     db.execute(
         update(ReceivedSeries).where(ReceivedSeries.quiet_since.is_not(None)).values(quiet_since=now())
     )
-    db.commit()
 
 
 def case_ids(db: Session, upload_id: str, scans: Sequence[Scan]) -> list[str]:
@@ -69,7 +79,6 @@ def has_failed(upload: Upload) -> bool:
 
 def read_again(db: Session, upload_id: str) -> None:
     intake.queue_reading(db, _ended(db, upload_id))
-    db.commit()
 
 
 def discard(db: Session, upload_id: str) -> None:
@@ -78,7 +87,6 @@ def discard(db: Session, upload_id: str) -> None:
     if db.scalar(select(Case.id).where(Case.upload_id == upload_id).limit(1)):
         raise Conflict("This series has a case. Delete the case, and its files go with it.")
     originals.forget_if_empty(db, upload_id)
-    db.commit()
 
 
 def forget_skipped(site: Site) -> None:

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from drapnet.jobs import job_queue
 from drapnet.pacs import deliveries, series
 from drapnet.pacs.peers import OUR_AE_TITLE
+from drapnet.reading_room import permissions
 from drapnet.store.site import site_of
 from drapnet.store.tables.accounts import User
 from drapnet.store.tables.cases import Case
@@ -57,7 +58,7 @@ class Departure(BaseModel):
     problem: str | None
     requested_at: datetime
     next_attempt_at: datetime | None
-    sent_at: datetime | None
+    sent_at: datetime | None = Field(description="When the peer last stored it, whatever `state` is now.")
 
 
 class Traffic(BaseModel):
@@ -74,7 +75,9 @@ class CaseTraffic(BaseModel):
     deliveries: list[Departure] = Field(description="The newest first.")
 
 
-def of_site(db: Session) -> Traffic:
+def of_site(db: Session, admin: User) -> Traffic:
+    """An admin who also reads blind is not shown deliveries, as in `of_case`."""
+    seen = permissions.where_model_seen(admin, Case, site_of(db).settings)
     unread = Upload.status.in_(["queued", "running"]) | (Upload.skipped[0]["code"].as_string() == "failed")
     arrivals = _arrivals(db, MOST_OPEN, unread) + _arrivals(db, MOST_ENDED)
     unsent = Delivery.state.in_(["waiting", "failed"])
@@ -83,14 +86,14 @@ def of_site(db: Session) -> Traffic:
         listening=LISTENING in job_queue.served_queues(db),
         quiet_seconds=site_of(db).settings.dicom_quiet_seconds,
         received=list({one.id: one for one in arrivals}.values()),
-        deliveries=_departures(db, MOST_OPEN, unsent) + _departures(db, MOST_ENDED, ~unsent),
-        open_deliveries=db.scalar(select(func.count()).where(unsent)) or 0,
+        deliveries=_departures(db, MOST_OPEN, unsent & seen) + _departures(db, MOST_ENDED, ~unsent & seen),
+        open_deliveries=db.scalar(select(func.count()).join_from(Delivery, Case).where(unsent, seen)) or 0,
     )
 
 
 def of_case(db: Session, user: User, case: Case) -> CaseTraffic:
-    """An automatic delivery tells that the model was sure, so a blind reader is not shown it."""
-    deliveries.check_sight(db, user, case)
+    """An automatic delivery tells that the model had no technical doubt, so blind readers see none."""
+    deliveries.check_may_see_answer(db, user, case)
     sent = _departures(db, MOST_OPEN, Delivery.case_id == case.id)
     return CaseTraffic(destinations=deliveries.destinations(db), deliveries=sent)
 

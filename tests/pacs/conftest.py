@@ -7,13 +7,13 @@ from drapnet.pacs.instance import identify
 
 
 @pytest.fixture
-def receive(site, tmp_path):
+def receive(site):
     """receive(datasets) does with each what the listener does."""
     numbers = itertools.count()
 
     def keep(datasets):
         for dataset in datasets:
-            path = tmp_path / f"{next(numbers)}.dcm"
+            path = site.blobs.scratch / f"{next(numbers)}.dcm"
             dataset.save_as(path, enforce_file_format=True)
             receiving.keep(site, identify(path, dataset.SOPInstanceUID), "SCANNER")
 

@@ -31,9 +31,11 @@ def saved(folder, datasets):
     return paths
 
 
-def name_peer(site, ae_title, port=None, host=HOST, automatic=False):
+def name_peer(site, ae_title, port=None, host=HOST, **options):
     with site.session() as db:
-        return peers.save(db, peers.PeerEntry(ae_title=ae_title, host=host, port=port, automatic=automatic))
+        peer = peers.save(db, peers.PeerEntry(ae_title=ae_title, host=host, port=port, **options))
+        db.commit()
+        return peer
 
 
 def storescu(port, paths, *options, title="SCANNER", called="DRAPNET"):

@@ -69,8 +69,9 @@ def check_result_in_orthanc(live, case, folder):
     )
     keys = [case["slices"][index]["sop_uid"] for index in case["key_slices"]]
     assert [one.SourceImageSequence[0].ReferencedSOPInstanceUID for one in heatmaps] == keys
+    assert [one.Modality for one in ours.values()].count("SEG") == 1
     [report] = (one for one in ours.values() if one.Modality == "SR")
-    _, read = report.CurrentRequestedProcedureEvidenceSequence[0].ReferencedSeriesSequence
+    *_, read = report.CurrentRequestedProcedureEvidenceSequence[0].ReferencedSeriesSequence
     assert [one.ReferencedSOPInstanceUID for one in read.ReferencedSOPSequence] == [
         one["sop_uid"] for one in case["slices"]
     ]
@@ -115,6 +116,6 @@ def test_a_scan_from_orthanc_gets_its_result_in_the_same_study_and_no_loop_follo
         lambda: all(one["state"] in ("read", "skipped") for one in traffic(hospital)["received"]), "quiet"
     )
     skipped = [why["code"] for one in traffic(hospital)["received"] for why in one["skipped"]]
-    assert (skipped, hospital.admin.get("/cases").json()["cases"]) == (["own_result"] * 2, before)
+    assert (skipped, hospital.admin.get("/cases").json()["cases"]) == (["own_result"] * 3, before)
     assert hospital.admin.get(f"/cases/{case['id']}").json()["result_id"] == case["result_id"]
     assert [word for word in (case["patient_id"], case["study_uid"]) if word in hospital.output()] == []

@@ -10,10 +10,12 @@ from sqlalchemy import update
 from drapnet.cases import results
 from drapnet.cases.scans import slices_of, stored_scan
 from drapnet.diagnosis.diagnoser import Diagnoser
-from drapnet.pacs.deliveries import pause_after
+from drapnet.pacs.deliveries import pause_after, send_automatically
 from drapnet.schema import ReviewReason
 from drapnet.store.tables.base import now
 from drapnet.store.tables.jobs import Job
+from tests.dicom_results.sources import case_of, encoded
+from tests.dicom_results.validation import errors
 from tests.pacs.network import archive, name_peer, scan
 from tests.readers import listed, vote
 from tests.servers import free_port
@@ -44,11 +46,11 @@ def later(db, work):
 
 @pytest.fixture
 def flag(monkeypatch):
-    """flag(True) has the model's findings need review from now on, whatever the weights make of them."""
+    """flag(code) gives the model's findings that one reason for review, whatever the weights make of them."""
     real = Diagnoser.diagnose_all
 
-    def choose(needs_review):
-        reasons = [ReviewReason(code="low_confidence", reason="The model is unsure.")] * needs_review
+    def choose(code):
+        reasons = [ReviewReason(code=code, reason="A reason.")]
 
         def diagnose_all(*arguments):
             return (replace(finding, review_reasons=reasons) for finding in real(*arguments))
@@ -66,9 +68,11 @@ def deliveries(client):
     return client("admin").get("/admin/pacs").json()["deliveries"]
 
 
-def renew(db, blobs, case):
-    finding = finding_of(stored_scan(db, blobs, case), "SPT")
+def renew(db, blobs, case, *codes):
+    reasons = [ReviewReason(code=code, reason="A reason.") for code in codes]
+    finding = replace(finding_of(stored_scan(db, blobs, case), "SPT"), review_reasons=reasons)
     results.add_result(db, case.id, [one.id for one in slices_of(db, case.id)], finding)
+    send_automatically(db, case.id)
     db.commit()
 
 
@@ -133,6 +137,27 @@ def test_a_withdrawn_result_is_not_sent(client, case, port, work):
     assert got == []
 
 
+def test_a_delivered_result_whose_repeat_is_withdrawn_still_shows_as_sent(client, case, port, work):
+    with archive(port) as got:
+        send(client, case), work()
+        path = f"/admin/pacs/deliveries/{send(client, case).json()['deliveries'][0]['id']}"
+        assert client("admin").delete(path).status_code == 204
+        work()
+    [delivery] = deliveries(client)
+    assert (delivery["state"], len(got)) == ("sent", 3)
+    assert delivery["problem"].startswith("It was not sent again.")
+
+
+def test_a_peer_that_takes_no_segmentation_gets_the_rest(site, client, port, work):
+    case = case_of(site, map(encoded, scan(slices=2, size=128)))
+    older = [build_context(uid.SecondaryCaptureImageStorage), build_context(uid.ComprehensiveSRStorage)]
+    with archive(port, contexts=older) as got:
+        send(client, case), work()
+    [delivery] = deliveries(client)
+    assert ([one.Modality for one in got], delivery["state"]) == (["OT", "SR"], "sent")
+    assert "does not accept Segmentation Storage" in delivery["problem"]
+
+
 def test_only_the_result_that_the_reader_saw_is_sent(client, db, blobs, case, port, work):
     seen = client("junior", "ann").get(f"/cases/{case.id}").json()["result_id"]
     assert send(client, case, result_id=seen).status_code == 202
@@ -180,23 +205,23 @@ def test_a_blind_reader_gets_and_sends_the_result_only_after_voting(client, sett
 
 
 def test_nothing_is_sent_by_default(client, port, receive, fall_quiet, flag):
-    flag(False)
+    flag("cause_unclear")
     receive(scan())
     fall_quiet()
     assert (len(listed(client("admin"))), deliveries(client)) == (1, [])
 
 
 @pytest.mark.both_databases
-def test_automatic_sending_leaves_out_review_cases_captures_and_uploads(
+def test_automatic_sending_leaves_out_technical_doubts_captures_and_uploads(
     site, client, port, receive, fall_quiet, work, flag, tmp_path
 ):
     name_peer(site, "ARCHIVE", port, automatic=True)
     sure, capture = scan(seed=1), scan(seed=2, SOPClassUID=uid.SecondaryCaptureImageStorage)
     scan(seed=3)[4].save_as(tmp_path / "upload.dcm", enforce_file_format=True)
     with archive(port) as got:
-        flag(True)
+        flag("partial_lungs")
         receive(scan(seed=4)), fall_quiet()
-        flag(False)
+        flag("cause_unclear")
         client("senior").post("/predict?wait=0", files={"files": (tmp_path / "upload.dcm").read_bytes()})
         receive(sure + capture), fall_quiet()
         sure[0].StationName = "ROUTER"
@@ -211,7 +236,7 @@ def test_an_automatic_result_is_held_back_once_late_slices_are_known(
 ):
     name_peer(site, "ARCHIVE", port, automatic=True)
     slices = scan()
-    flag(False)
+    flag("cause_unclear")
     receive(slices[:6]), fall_quiet()
     with archive(port) as got:
         receive(slices[6:]), later()
@@ -219,3 +244,47 @@ def test_an_automatic_result_is_held_back_once_late_slices_are_known(
         fall_quiet(), later()
     assert len([one for one in got if one.Modality == "SR"]) == 1
     assert [one["state"] for one in deliveries(client)] == ["sent", "withdrawn"]
+
+
+def test_a_result_that_was_sent_is_corrected_after_late_slices_and_a_rerun_whatever_the_doubt(
+    site, client, port, receive, fall_quiet, work, flag
+):
+    name_peer(site, "ARCHIVE", port, automatic=True)
+    slices = scan(slices=6)
+    with archive(port) as got:
+        flag("cause_unclear")
+        receive(slices[:4]), fall_quiet()
+        flag("missing_slices")
+        receive(slices[5:]), fall_quiet()
+        [case_id] = listed(client("admin"))
+        client("admin").post(f"/cases/{case_id}/rerun").raise_for_status()
+        work()
+    reports = [one for one in got if one.Modality == "SR"]
+    assert ["PredecessorDocumentsSequence" in one for one in reports] == [False, True, True]
+
+
+def test_a_stale_answer_cannot_be_sent_and_a_peer_that_holds_it_is_told(
+    site, client, db, blobs, case, port, work, tmp_path
+):
+    name_peer(site, "ARCHIVE", port, automatic=True)
+    name_peer(site, "OTHER", free_port(), automatic=True)
+    with archive(port) as got:
+        send(client, case, destination="ARCHIVE"), work()
+        got.clear()
+        renew(db, blobs, case, "stale"), work()
+    assert send(client, case, destination="OTHER").status_code == 409
+    assert client("admin").get(f"/cases/{case.id}/dicom").status_code == 409
+    assert {one["destination"] for one in deliveries(client)} == {"ARCHIVE"}
+    capture, report = got
+    assert capture.ImageComments.startswith("WITHDRAWN")
+    assert ("WITHDRAWN" in str(report), "ubercul" in str(report)) == (True, False)
+    for one in got:
+        one.save_as(tmp_path / "one.dcm", implicit_vr=True, enforce_file_format=True)
+        assert errors(tmp_path / "one.dcm") == []
+
+
+def test_a_lead_who_reads_blind_is_not_shown_which_cases_were_sent(client, settings, case, port):
+    send(client, case)
+    settings.blind_reading = True
+    traffic = client("lead").get("/admin/pacs").json()
+    assert (traffic["deliveries"], traffic["open_deliveries"], len(deliveries(client))) == ([], 0, 1)

@@ -16,6 +16,7 @@ from drapnet.files.scan import Scan, Slice, Source
 from drapnet.jobs import job_queue
 from drapnet.jobs.leases import Lease
 from drapnet.pacs import deliveries, series
+from drapnet.pacs.fetching import earlier_scans
 from drapnet.schema import SkippedFile
 from drapnet.store import reserve
 from drapnet.store.outages import DISK_FULL
@@ -69,7 +70,8 @@ class Work:
                 known = self.upload.origin == "dicom" and db.get(Case, saved.case_id) is not None
                 (results.renew_case if known else results.add_case)(db, self.upload, scan, saved, finding)
                 if self.upload.origin == "dicom":
-                    deliveries.send_automatically(db, saved.case_id)
+                    deliveries.send_automatically(db, saved.case_id, self.upload)
+                    earlier_scans.request(db, saved.case_id, self.upload)
             published, self._found = [saved.blob for _, saved, _ in self._found], []
             remove_if_commit_fails(db, published)
 

@@ -7,6 +7,7 @@ from drapnet.cases.scans import slices_of, stored_scan
 from drapnet.diagnosis.finding import Refusal
 from drapnet.errors import Refused
 from drapnet.jobs.leases import Lease
+from drapnet.pacs import deliveries
 from drapnet.store.tables.cases import Case
 from worker.tasks import models
 
@@ -31,3 +32,4 @@ def run(lease: Lease[RerunPayload]) -> None:
         # Otherwise the case was deleted meanwhile, or a late slice gave it a newer result.
         if latest and latest.result_id == case.result_id:
             results.add_result(db, case.id, slice_ids, outcome)
+            deliveries.send_corrections(db, case.id)

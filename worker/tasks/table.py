@@ -12,11 +12,12 @@ from drapnet.cases.rerun import RERUN
 from drapnet.jobs import job_queue
 from drapnet.jobs.leases import Lease
 from drapnet.pacs import deliveries, series
+from drapnet.pacs.fetching import pulls
 from drapnet.registry import runs
 from drapnet.store.site import Site
 from drapnet.uploads import failures
 from drapnet.uploads.intake import DIAGNOSE
-from worker.tasks import diagnose, explain, leftovers, rerun, retrain, send_results
+from worker.tasks import diagnose, explain, leftovers, pull, rerun, retrain, send_results
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,14 @@ TASKS = {
     RERUN: Task(rerun.run),
     EXPLAIN: Task(explain.run),
     deliveries.SEND: Task(send_results.send, deliveries.give_up),
+    pulls.PULL: Task(pull.run, pulls.give_up),
 }
 
 # With the seconds between their runs. Every worker runs them, so they must be idempotent.
 CHORES: list[tuple[float, Callable[[Site], object]]] = [
     (0.5, series.queue_complete),
     (3600, series.forget_skipped),
+    (3600, pulls.forget_old),
     (300, runs.remove_checkpoints),
     (300, retention.expire),
     (1800, leftovers.remove),

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import BigInteger, ForeignKey, UniqueConstraint
+from sqlalchemy import BigInteger, ForeignKey, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column
 
 from drapnet.store.tables.base import Base, SafeText, new_id, now
@@ -21,6 +21,7 @@ class Peer(Base):
     host: Mapped[str]
     port: Mapped[int | None]
     automatic: Mapped[bool] = mapped_column(default=False, doc="It gets results without a reader's action.")
+    tls: Mapped[bool] = mapped_column(default=False, server_default=false(), doc="We call it over TLS.")
 
 
 class ReceivedSeries(Base):
@@ -30,6 +31,9 @@ class ReceivedSeries(Base):
 
     upload_id: Mapped[str] = mapped_column(ForeignKey("uploads.id", ondelete="CASCADE"), primary_key=True)
     key: Mapped[str] = mapped_column(unique=True, doc="A hash of the patient, the study and the series.")
+    study_uid: Mapped[str | None] = mapped_column(index=True)
+    series_uid: Mapped[str | None]
+    pulled: Mapped[bool] = mapped_column(default=False, server_default=false(), doc="We asked for it.")
     sender: Mapped[str]
     modality: Mapped[str]
     description: Mapped[str]
@@ -55,4 +59,5 @@ class Delivery(Base):
     attempts: Mapped[int] = mapped_column(default=0)
     problem: Mapped[str | None]
     requested_at: Mapped[datetime] = mapped_column(default=now, index=True)
+    started_at: Mapped[datetime | None] = mapped_column(doc="From then on, the peer may hold the result.")
     sent_at: Mapped[datetime | None]

@@ -51,3 +51,4 @@ class UploadFile(Base):
     blob: Mapped[str] = mapped_column(index=True)
     start: Mapped[int] = mapped_column(BigInteger, default=0)
     size: Mapped[int] = mapped_column(BigInteger)
+    sop_uid: Mapped[str | None] = mapped_column(doc="Of an instance that came by DICOM.")

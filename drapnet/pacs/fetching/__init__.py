@@ -1,0 +1,1 @@
+"""Fetch studies from a PACS: by a list of accessions, or as a patient's earlier scans."""

@@ -1,0 +1,61 @@
+"""What the site already has of a PACS's series, so that nothing is fetched twice."""
+
+from dataclasses import dataclass
+
+from pydicom import Dataset
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from drapnet.cases import originals
+from drapnet.pacs.instance import header_of
+from drapnet.store.site import site_of
+from drapnet.store.tables.cases import Case, Slice
+from drapnet.store.tables.pacs import ReceivedSeries
+from drapnet.store.tables.uploads import UploadFile
+
+
+@dataclass(frozen=True)
+class SeriesName:
+    study_uid: str
+    series_uid: str
+    patient_id: str
+
+    @property
+    def received(self) -> ColumnElement[bool]:
+        return (ReceivedSeries.study_uid == self.study_uid) & (ReceivedSeries.series_uid == self.series_uid)
+
+    @property
+    def cases(self) -> ColumnElement[bool]:
+        """An anonymiser may give two patients the same UIDs, so the patient must match too."""
+        series = (Case.study_uid == self.study_uid) & (Case.series_uid == self.series_uid)
+        return series & (Case.patient_id == self.patient_id) if self.patient_id else series
+
+
+def image_uids(db: Session, series: SeriesName) -> set[str]:
+    """Of the images that have been received, or that an upload brought."""
+    received = select(UploadFile.sop_uid).where(
+        UploadFile.upload_id == ReceivedSeries.upload_id, series.received
+    )
+    read = select(Slice.sop_uid).join(Case).where(series.cases)
+    return {uid for uid in db.scalars(received.union(read)) if uid}
+
+
+def a_header(db: Session, series: SeriesName) -> Dataset:
+    """Of any received image. It is empty if there is none."""
+    blobs = select(UploadFile.blob).where(UploadFile.upload_id == ReceivedSeries.upload_id, series.received)
+    blob = db.scalar(blobs.limit(1))
+    if blob is None:
+        return Dataset()
+    with site_of(db).blobs.local(blob) as path:
+        return header_of(path)
+
+
+def discard(db: Session, series: SeriesName) -> None:
+    """Delete what was fetched only to see what the series is."""
+    fetched = select(ReceivedSeries.upload_id).where(series.received, ReceivedSeries.pulled)
+    for upload_id in db.scalars(fetched).all():
+        originals.forget_if_empty(db, upload_id)
+
+
+def has_case(db: Session, series: SeriesName) -> bool:
+    return db.scalar(select(Case.id).where(series.cases).limit(1)) is not None
