@@ -20,10 +20,12 @@ from app.web.app import create_app
 from benchmarks.timing import print_table, seconds, side_by_side
 from drapnet.accounts import tokens, users
 from drapnet.cases.pixels import pack
+from drapnet.cases.ranking import rank_columns
 from drapnet.labelled.export import export_and_commit
-from drapnet.labels import LABELS
+from drapnet.labels import CAUSES, LABELS
 from drapnet.phantom.anatomy import draw
 from drapnet.reading_room.worklist import FILTERS
+from drapnet.schema import Finding
 from drapnet.settings import Settings
 from drapnet.store.site import Site, open_site
 from drapnet.store.tables.accounts import Role
@@ -65,7 +67,12 @@ def _add_case(rows: Rows, number: int, count: int, dice: random.Random) -> dict[
     case = shared | answer | {"upload_id": key, "result_id": key, "state": "pending", "scan": SCAN}
     case |= {"patient_name": f"Patient{study}^Test", "patient_id": f"P{study}", "accession": f"A{study}"}
     case |= {"study_key": f"{random.Random(study).getrandbits(128):032x}", "lung_rank": dice.random()}
-    case |= {"priority": 0 if label != "HC" else 1 if answer["needs_review"] else 2, "slice_count": 300}
+    ill = label != "HC"
+    finding: Finding = "abnormal" if ill else "unsure" if answer["needs_review"] else "clear"
+    differential = dice.sample(CAUSES, 2) if finding != "clear" else []
+    percent = round(dice.expovariate(0.1) % 100, 1) if ill else 0
+    case |= {"finding": finding, "differential": differential, "opacity_percent": percent, "slice_count": 300}
+    case |= rank_columns(finding, label, bool(answer["needs_review"]), differential, percent)
     result = {"case_id": key, "model": "none", "majority_vote": label, "key_slices": [key]}
     rows["uploads"].append(shared | {"status": "done"})
     rows["cases"].append(case)
@@ -111,6 +118,15 @@ def measure(site: Site, cases: int, exported: int) -> list[tuple[str, str]]:
         "Worklist: to_read, a senior": partial(call, "sue", "/cases?filter=to_read"),
         "Worklist: to_read, blind": partial(call, "ann", "/cases?filter=to_read", blind=True),
         "Worklist: the middle page": partial(call, "ann", f"/cases?offset={int(cases * 0.4)}"),
+        "Worklist: abnormal": partial(call, "ann", "/cases?finding=abnormal"),
+        "Worklist: clear": partial(call, "ann", "/cases?finding=clear"),
+        "Worklist: tuberculosis": partial(call, "ann", "/cases?disease=SPT"),
+        "Worklist: the last 30 days": partial(
+            call, "ann", f"/cases?date_from={now().date() - timedelta(30)}"
+        ),
+        "Search: an exact accession": partial(call, "ann", "/cases/search", {"accession": f"A{cases // 2}"}),
+        "Search: a short id": partial(call, "ann", "/cases/search", {"text": f"{cases // 2:08x}"}),
+        "Search: a date": partial(call, "ann", "/cases/search", {"text": f"{now():%d %b %Y}"}),
         "Search: one patient": partial(call, "ann", "/cases/search", {"text": f"patient{cases // 2}"}),
         "Search: everyone matches": partial(call, "ann", "/cases/search", {"text": "test"}),
         "Next unread case": partial(call, "ann", f"/cases/next?after={cases - 2:032x}"),

@@ -96,10 +96,14 @@ def store_case(
     percent=12.5,
     **details,
 ):
-    """`pixels` is a list of int16 arrays. `details` are fields of Details, `suitability` or `synthetic`."""
+    """`pixels` is a list of int16 arrays.
+
+    `details` are fields of Details, `suitability`, `synthetic` or `reference`.
+    """
     if pixels is None:
         pixels = np.random.default_rng(next(_seeds)).integers(-1000, 200, (slices, 64, 64), np.int16)
     upload = Upload(status="done", owner_id=owner and owner.id, synthetic=details.pop("synthetic", False))
+    upload.reference = details.pop("reference", None)
     scan = scan_of(pixels, **details)
     with site.session() as db:
         db.add(upload)

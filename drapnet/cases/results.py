@@ -11,10 +11,10 @@ from sqlalchemy.orm import Session
 from drapnet.cases.changes import note_change
 from drapnet.cases.locking import lock_case
 from drapnet.cases.pixels import SavedSlices
+from drapnet.cases.ranking import rank_columns
 from drapnet.cases.scans import describe, slices_of
 from drapnet.diagnosis.finding import CaseFinding
 from drapnet.files.scan import Scan
-from drapnet.labels import DISEASES
 from drapnet.store.site import after_commit, site_of
 from drapnet.store.tables.base import insert_rows, new_id, now, table_of
 from drapnet.store.tables.cases import Case, Slice
@@ -99,12 +99,20 @@ def _description(upload: Upload, scan: Scan, saved: SavedSlices) -> dict[str, An
     copied = ("patient_id", "patient_name", "accession", "study_uid", "study_date", "series_uid")
     return {name: getattr(scan.details, name) or None for name in (*copied, "series_description")} | {
         "synthetic": synthetic,
+        "file_name": _file_name(upload, scan),
+        "reference": upload.reference or None,
         "patient_key": scan.details.patient_key,
         "study_key": saved.case_id if synthetic else scan.details.study_key or saved.case_id,
         "lung_rank": scan.suitability,
         "slice_count": len(saved.rows),
         "scan": describe(scan, unread=scan.count - len(saved.rows)),
     }
+
+
+def _file_name(upload: Upload, scan: Scan) -> str | None:
+    """It names a case with no patient. An imported file's name is not kept: it often holds the label."""
+    named = scan.kind == "dicom" and (scan.details.patient_name or scan.details.patient_id)
+    return None if named or upload.origin != "api" else scan.name
 
 
 def _summary(result_id: str, finding: CaseFinding) -> dict[str, Any]:
@@ -116,8 +124,9 @@ def _summary(result_id: str, finding: CaseFinding) -> dict[str, Any]:
         "differential": finding.differential,
         "opacity_percent": finding.extent.percent,
         "opacity_ml": finding.extent.opacity_ml,
-        "priority": 0 if finding.label in DISEASES else 1 if finding.needs_review else 2,
-    }
+    } | rank_columns(
+        finding.finding, finding.label, finding.needs_review, finding.differential, finding.extent.percent
+    )
 
 
 def _insert_result(

@@ -25,6 +25,7 @@ def present(db: Session, user: User, case: Case, settings: Settings) -> CaseView
     """The case as this person may see it. The caller logs the view."""
     seen = permissions.for_case(db, user, case, settings)
     body = case_detail(db, case).model_dump() | _reading(db, user, case, seen)
+    body |= {"file_name": case.file_name, "reference": case.reference}
     if not permissions.sees_every_case(user):
         body["other_series"] = []
     view = CaseView.model_validate(body)

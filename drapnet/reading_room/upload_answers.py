@@ -1,6 +1,7 @@
 """An upload as its sender sees it."""
 
 from datetime import datetime
+from itertools import chain
 
 from pydantic import BaseModel, Field
 from sqlalchemy import bindparam, func, select
@@ -8,10 +9,10 @@ from sqlalchemy.orm import Session
 
 from drapnet import audit
 from drapnet.cases import details
-from drapnet.labels import Label
-from drapnet.reading_room import blind, permissions, presentation
+from drapnet.reading_room import permissions, presentation
 from drapnet.reading_room.access import upload_for
 from drapnet.reading_room.views import CaseView
+from drapnet.reading_room.worklist_rows import CaseLine, case_lines
 from drapnet.schema import Answer, CaseAnswer, Progress, Status
 from drapnet.store.site import site_of
 from drapnet.store.tables.accounts import User
@@ -24,7 +25,7 @@ MODEL_CARD = "/ui/model-card"
 ENDED = ("done", "failed")
 RECENT = 20
 
-_CASES = select(Case).where(Case.upload_id == bindparam("upload")).order_by(Case.created_at, Case.id)
+_CASE_IDS = select(Case.id).where(Case.upload_id == bindparam("upload")).order_by(Case.created_at, Case.id)
 
 
 class UploadAnswer(Answer):
@@ -35,9 +36,9 @@ class UploadAnswer(Answer):
     )
 
 
-class CaseLine(BaseModel):
-    id: str
-    label: Label | None
+class Paging(BaseModel):
+    limit: int = Field(RECENT, ge=1, le=100)
+    offset: int = Field(0, ge=0, le=10**9)
 
 
 class UploadLine(BaseModel):
@@ -67,27 +68,23 @@ def answer(db: Session, user: User, upload_id: str) -> UploadAnswer:
         reference=upload.reference,
         detail=upload.detail if status in ENDED else completion.why_waiting(db, upload),
         progress=progress,
-        cases=[_as_seen(db, user, case) for case in cases],
+        cases=_as_seen(db, user, cases),
         skipped=upload.skipped,
         model_card=MODEL_CARD,
     )
 
 
-def recent(db: Session, user: User) -> list[UploadLine]:
-    """The caller's own latest uploads."""
-    latest = select(Upload).filter_by(owner_id=user.id).order_by(Upload.created_at.desc()).limit(RECENT)
-    return [_line(db, user, upload) for upload in db.scalars(latest).all()]
+def recent(db: Session, user: User, paging: Paging) -> list[UploadLine]:
+    """The caller's own uploads, the newest first."""
+    latest = select(Upload).filter_by(owner_id=user.id).order_by(Upload.created_at.desc(), Upload.id)
+    uploads = db.scalars(latest.offset(paging.offset).limit(paging.limit)).all()
+    ids = {one.id: db.scalars(_CASE_IDS.limit(RECENT), {"upload": one.id}).all() for one in uploads}
+    lines = case_lines(db, user, site_of(db).settings, list(chain(*ids.values())))
+    return [_line(db, one, [lines[case] for case in ids[one.id] if case in lines]) for one in uploads]
 
 
-def _line(db: Session, user: User, upload: Upload) -> UploadLine:
-    settings = site_of(db).settings
+def _line(db: Session, upload: Upload, cases: list[CaseLine]) -> UploadLine:
     status, progress = _standing(db, upload)
-    cases = []
-    for case in db.scalars(_CASES.limit(RECENT), {"upload": upload.id}).all():
-        line = CaseLine(id=case.id, label=case.label)
-        cases.append(
-            line if permissions.for_case(db, user, case, settings).model else blind.without_model(line)
-        )
     return UploadLine(
         id=upload.id,
         created_at=upload.created_at,
@@ -107,11 +104,12 @@ def _standing(db: Session, upload: Upload) -> tuple[Status, Progress]:
     return "running", Progress(**job.progress)
 
 
-def _as_seen(db: Session, user: User, body: CaseAnswer) -> CaseAnswer | CaseView:
+def _as_seen(db: Session, user: User, cases: list[CaseAnswer]) -> list[CaseAnswer | CaseView]:
     settings = site_of(db).settings
-    if not permissions.reads_blind(user, settings):
-        return body
-    case = db.get_one(Case, body.id)
-    if permissions.for_case(db, user, case, settings).model:
-        return body
-    return presentation.present(db, user, case, settings)
+    if not cases or not permissions.some_answers_hidden(db, user, settings):
+        return [*cases]
+    seen = permissions.for_cases(db, user, [case.id for case in cases], settings)
+    return [
+        case if seen[case.id].model else presentation.present(db, user, db.get_one(Case, case.id), settings)
+        for case in cases
+    ]

@@ -118,4 +118,6 @@ class CaseView(CaseDetail):
     )
     consensus: ConsensusView
     reading: ReadingView
+    file_name: str | None = Field(description="Of a picture, a volume, or DICOM that names no patient.")
+    reference: str | None = Field(description="The sender's own reference.")
     notice: str = NOTICE

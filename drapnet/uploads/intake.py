@@ -10,6 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from drapnet import audit
 from drapnet.cases import originals
 from drapnet.errors import Refused, TooLarge, Unavailable
 from drapnet.files.limits import GIGABYTE, MAX_BYTES, MAX_FILES
@@ -110,6 +111,7 @@ def _add(db: Session, writer: UploadWriter, upload: Upload) -> Upload:
     queue_reading(db, upload, queue_for(files=len(writer.files), size=writer.size))
     db.flush()
     insert_rows(db, UploadFile, writer.files)
+    audit.record_upload(db, upload, files=len(writer.files))
     return upload
 
 

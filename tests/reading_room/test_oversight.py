@@ -23,7 +23,11 @@ def arrived(db, case, at):
 
 
 def logged(admin, **query):
-    return [(one["user"], one["action"]) for one in admin.get("/admin/audit", params=query).json()["events"]]
+    """Without the making of this test's own accounts."""
+    events = admin.get("/admin/audit", params=query).json()["events"]
+    return [
+        (one["user"], one["action"]) for one in events if not one["action"].startswith(("account", "token"))
+    ]
 
 
 @pytest.mark.both_databases
@@ -72,6 +76,22 @@ def test_the_audit_log_tells_who_saw_and_voted_in_pages(client, make_case):
     first = admin.get("/admin/audit", params={"limit": 2}).json()
     assert logged(admin, before=first["next"]) == [("ann", "view")]
     assert logged(admin, before="\0", user="\0", case_id="\0") == []
+
+
+@pytest.mark.both_databases
+def test_the_id_that_a_page_shows_finds_a_cases_upload_and_rerun(client, make_case, db):
+    admin, ann = client("admin"), client("junior", "ann")
+    upload_id = ann.post("/predict?wait=0", files={"files": ("Roe.dcm", b"x")}).json()["id"]
+    case, other = make_case(), make_case()
+    db.execute(update(Case).filter_by(id=case.id).values(upload_id=upload_id))
+    db.commit()
+    for one in (case, case, other):
+        ann.post(f"/cases/{one.id}/rerun?wait=0")
+    for shown in (case.id, case.id[-8:], f" Case {case.id[-8:].upper()}"):
+        assert logged(admin, case_id=shown) == [("ann", "rerun"), ("ann", "rerun"), ("ann", "upload")]
+    assert logged(admin, case_id=upload_id[-8:]) == [("ann", "upload")]
+    assert logged(admin, case_id="_" * 8) == []
+    assert "Roe" not in admin.get("/admin/audit").text
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)

@@ -11,7 +11,7 @@ from tests.stored_cases import finding_of, saved_slices, scan_of
 pytestmark = pytest.mark.both_databases
 
 
-def test_disease_comes_first_then_the_longest_wait_and_next_follows_the_list(client, make_case):
+def test_equal_extents_are_listed_by_their_wait_and_next_follows_the_list(client, make_case):
     ann = client("junior", "ann")
     made = [make_case("HC"), make_case("SPT"), make_case("HC", needs_review=True), make_case("CAP")]
     cases = [made[index] for index in (1, 3, 2, 0)]

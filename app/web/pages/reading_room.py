@@ -6,6 +6,7 @@ from fastapi.responses import HTMLResponse
 from app.web.deps import StaffDep
 from app.web.pages.rendering import render
 from drapnet.files.limits import MAX_BYTES, MAX_FILES
+from drapnet.labels import CAUSES
 
 router = APIRouter()
 
@@ -14,7 +15,7 @@ _LIMITS = {"max_bytes": MAX_BYTES, "max_files": MAX_FILES}
 
 @router.get("/")
 def worklist_page(request: Request, user: StaffDep) -> HTMLResponse:
-    return render(request, "worklist.html", user, limits=_LIMITS)
+    return render(request, "worklist.html", user, limits=_LIMITS, causes=CAUSES)
 
 
 @router.get("/ui/upload")

@@ -46,7 +46,7 @@ def _commit_and_show(db: Session, user: User, case: Case, settings: Settings) ->
 def list_cases(
     query: Annotated[Listing, Query()], user: UserDep, db: SessionDep, settings: SettingsDep
 ) -> Worklist:
-    """One row for each study: likely disease first, then the longest wait."""
+    """One row for each study: the greatest extent first, then the longest wait."""
     page = worklist.page(db, user, settings, query)
     access.note_listing_and_commit(db, user, [row.id for row in page.cases])
     return page

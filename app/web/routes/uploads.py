@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Header, Request, Response
+from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
@@ -14,7 +14,7 @@ from app.web.waiting import Seconds, Waiter, WaiterDep
 from drapnet.cases import rerun
 from drapnet.jobs import job_queue
 from drapnet.reading_room import access, upload_answers
-from drapnet.reading_room.upload_answers import ENDED, UploadAnswer, UploadLine
+from drapnet.reading_room.upload_answers import ENDED, Paging, UploadAnswer, UploadLine
 from drapnet.store.tables.accounts import User
 from drapnet.store.tables.uploads import Upload
 from drapnet.uploads import sample
@@ -99,8 +99,9 @@ async def predict_sample(
 
 
 @router.get("/uploads")
-def my_uploads(user: UserDep, db: SessionDep) -> list[UploadLine]:
-    return upload_answers.recent(db, user)
+def my_uploads(paging: Annotated[Paging, Query()], user: UserDep, db: SessionDep) -> list[UploadLine]:
+    """The caller's own uploads, the newest first."""
+    return upload_answers.recent(db, user, paging)
 
 
 @router.get("/uploads/{upload_id}")
@@ -121,7 +122,7 @@ async def run_again(
     wait: Seconds = 30,
 ) -> Rerun:
     """Add the serving model's result to a case. Its earlier results stay."""
-    job = await run_in_threadpool(rerun.request_and_commit, db, case)
+    job = await run_in_threadpool(rerun.request_and_commit, db, case, user)
     done = await waiter.until(db, job.id, wait, lambda: job_queue.is_done(db, job.id), bool)
     response.status_code = 200 if done else 202
     return Rerun(status="done" if done else "running")

@@ -9,7 +9,9 @@ from sqlalchemy.orm import Mapped, mapped_column
 from drapnet.labels import Label
 from drapnet.schema import Finding
 from drapnet.store.tables.base import Base, SafeText, new_id, now
-from drapnet.store.tables.search import search_text_of
+from drapnet.store.tables.search import day_of, search_text_of
+
+_FILTERED = ("seriousness", "causes", "finding", "day")
 
 
 def _scanner_of(context: Any) -> str | None:
@@ -24,12 +26,24 @@ class Case(Base):
     # Rows are wide, so each index holds all that the worklist asks of a case that it passes over.
     __table_args__ = (
         Index(
-            "ix_cases_rank", "priority", "created_at", "id", "study_key", "needs_review", "label", "owner_id"
+            "ix_cases_rank",
+            "priority",
+            "created_at",
+            "id",
+            "study_key",
+            "needs_review",
+            "label",
+            "owner_id",
+            *_FILTERED,
         ),
         Index("ix_cases_age", "created_at", "id", "study_key", "synthetic"),
         Index("ix_cases_state", "state", "priority", "created_at", "id", "study_key"),
-        Index("ix_cases_study", "study_key", "lung_rank", "slice_count", "id"),
-        Index("ix_cases_search", "search_text", "id", "study_key"),
+        Index("ix_cases_study", "study_key", "lung_rank", "slice_count", "id", *_FILTERED),
+        Index("ix_cases_search", "search_text", "id", "study_key", *_FILTERED),
+        # Unlike a B-tree, a hash index takes a value of any length.
+        Index("ix_cases_accession", "accession", postgresql_using="hash"),
+        Index("ix_cases_study_uid", "study_uid", postgresql_using="hash"),
+        Index("ix_cases_patient_id", "patient_id", postgresql_using="hash"),
     )
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
@@ -46,6 +60,9 @@ class Case(Base):
     study_date: Mapped[str | None]
     series_uid: Mapped[str | None]
     series_description: Mapped[str | None]
+    file_name: Mapped[str | None] = mapped_column(doc="Only where the files name no patient.")
+    reference: Mapped[str | None] = mapped_column(doc="The sender's, from the upload.")
+    day: Mapped[str] = mapped_column(default=day_of, server_default="", doc="See `search.day`.")
     study_key: Mapped[str] = mapped_column(doc="The same for one patient's series of one study.")
     lung_rank: Mapped[float] = mapped_column(default=0, doc="Higher for a series better suited to lungs.")
     slice_count: Mapped[int] = mapped_column(default=0)
@@ -62,7 +79,11 @@ class Case(Base):
     differential: Mapped[list[Any] | None]
     opacity_percent: Mapped[float | None]
     opacity_ml: Mapped[float | None]
-    priority: Mapped[int] = mapped_column(doc="0 for a disease, 1 for an HC that needs review, else 2.")
+    priority: Mapped[int] = mapped_column(doc="The lowest is listed first. See `cases.ranking`.")
+    seriousness: Mapped[int] = mapped_column(
+        server_default="0", doc="Of the finding. The highest leads a study."
+    )
+    causes: Mapped[int] = mapped_column(server_default="0", doc="The differential, as bits.")
 
 
 class Slice(Base):

@@ -97,4 +97,5 @@ class AuditEvent(Base):
     user_id: Mapped[str | None] = mapped_column(ForeignKey("users.id"), doc="Null for a command or a chore.")
     action: Mapped[str]
     case_id: Mapped[str | None]
+    upload_id: Mapped[str | None] = mapped_column(index=True)
     detail: Mapped[dict[str, Any]]

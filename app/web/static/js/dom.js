@@ -47,15 +47,15 @@ export const emptyRow = (body, ...content) =>
     el("td", { className: "empty", colSpan: body.closest("table").rows[0].cells.length }, content),
   );
 
-/** A cell takes the class of its column's heading. */
+/** A cell takes the class of its column's heading, and its text, which a narrow screen shows beside the cell. */
 export function fillTable(body, rows, emptyText) {
   const headings = body.closest("table").rows[0].cells;
-  const line = (cells) =>
-    el(
-      "tr",
-      {},
-      cells.map((cell, column) => el("td", { className: headings[column]?.className }, cell)),
-    );
+  const cell = (content, column) => {
+    const heading = headings[column];
+    const text = heading?.querySelector(".unseen") ? "" : heading?.textContent.trim();
+    return el("td", { className: heading?.className, "data-heading": text }, content);
+  };
+  const line = (cells) => el("tr", {}, cells.map(cell));
   fill(body, rows.length ? rows.map(line) : emptyRow(body, emptyText));
 }
 

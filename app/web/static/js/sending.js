@@ -35,9 +35,10 @@ function checkLimits(files, bytes) {
     throw new Error(`One upload holds at most ${maxBytes / 2 ** 30} GB. Send these in parts.`);
 }
 
-/** `files` is [{file, path}]. `stored(upload)` is called once the server has them all. */
-export async function send(files, { oneCase = false, stored }) {
+/** `files` is [{file, path}]. `started()` is called if they are taken on, and `stored(upload)` once they arrived. */
+export async function send(files, { oneCase = false, started, stored }) {
   if (current) return toast("Another upload is still being sent. Send this one when it has gone.", "warn");
+  started?.();
   const bytes = files.reduce((sum, { file }) => sum + file.size, 0);
   const form = new FormData();
   if (oneCase) form.append("one_case", "true");
@@ -59,7 +60,7 @@ export async function send(files, { oneCase = false, stored }) {
         "div",
         { className: "row" },
         title,
-        button("Cancel", () => current.abort(), "small"),
+        button("Cancel", () => current?.abort(), "small"),
       ),
       bar,
       advice,

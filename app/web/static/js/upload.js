@@ -2,12 +2,15 @@
 
 import { attempt, load } from "./actions.js";
 import { api, pause } from "./api.js";
-import { $, badge, el, fill, fillTable, labelBadge } from "./dom.js";
+import { findingCell, patientCell, reviewCell } from "./case-line.js";
+import { $, badge, el, fill, fillTable, onClick } from "./dom.js";
 import { chosenFiles } from "./dropped.js";
 import { onDrop, send } from "./sending.js";
-import { count, probability, when } from "./words.js";
+import { count, when } from "./words.js";
 
 const LISTED = 200;
+const PAGE = 20;
+const CASES_IN_A_ROW = 3;
 const STATES = {
   queued: ["Waiting", "info"],
   running: ["Reading", "info"],
@@ -17,9 +20,9 @@ const STATES = {
 
 const followed = () => location.hash.match(/^#(\w+)$/)?.[1];
 const unfinished = ({ status }) => status === "queued" || status === "running";
-const answerBadge = (label) => (label ? labelBadge(label) : badge("Vote to see"));
+const answer = (item) => el("div", {}, findingCell(item), reviewCell(item));
 
-function showProgress({ status, progress }) {
+function showProgress({ status, progress, detail }) {
   const { done, total } = progress;
   const title =
     status === "queued"
@@ -33,22 +36,14 @@ function showProgress({ status, progress }) {
     { className: "fine" },
     "The files are stored. If you close this tab, the cases still come to the worklist.",
   );
-  fill($("outcome"), el("div", { className: "stack tight" }, el("h2", {}, title), bar, advice));
+  const reason = detail && el("p", { className: "banner warn" }, detail);
+  fill($("outcome"), el("div", { className: "stack tight" }, el("h2", {}, title), bar, reason, advice));
 }
 
-function caseLine({ id, label, probabilities, needs_review, slices }) {
-  const link = el("a", { className: "grow written", href: `/ui/cases/${id}` }, slices[0].file);
-  const odds = label && el("span", {}, probability(probabilities[label]));
-  const length = el("span", { className: "muted" }, count(slices.length, "slice"));
-  return el(
-    "li",
-    { className: "row" },
-    link,
-    length,
-    needs_review && badge("Needs review", "warn"),
-    answerBadge(label),
-    odds,
-  );
+function caseLine(item) {
+  const link = el("a", { className: "written", href: `/ui/cases/${item.id}` }, item.slices[0].file);
+  const length = el("div", { className: "fine" }, count(item.slices.length, "slice"));
+  return el("li", { className: "case-line" }, el("div", {}, link, length), answer(item));
 }
 
 /** One entry for each reason, since a study's 300 coronal slices are all skipped for the same one. */
@@ -110,40 +105,43 @@ async function follow({ open }) {
 
 function recentRow({ id, created_at, status, progress, cases, case_count, skipped_count }) {
   const [state, tone] = STATES[status];
-  const links = cases
-    .slice(0, 4)
-    .map(({ id, label }) => el("a", { href: `/ui/cases/${id}` }, answerBadge(label)));
+  const line = (item) => el("div", { className: "case-line" }, el("div", {}, patientCell(item)), answer(item));
+  const more = case_count - CASES_IN_A_ROW;
   return [
-    when(created_at),
-    badge(
-      status === "running" && progress.total ? `${state} ${progress.done} of ${progress.total}` : state,
-      tone,
-    ),
-    el(
-      "div",
-      { className: "row" },
-      links,
-      case_count > 4 && `and ${case_count - 4} more`,
-      !case_count && "–",
-    ),
-    skipped_count || "–",
+    el("time", { dateTime: created_at }, when(created_at)),
+    [
+      badge(status === "running" && progress.total ? `${state} ${progress.done} of ${progress.total}` : state, tone),
+      skipped_count > 0 && el("div", { className: "fine" }, `${count(skipped_count, "file")} skipped`),
+    ],
+    case_count ? [cases.slice(0, CASES_IN_A_ROW).map(line), more > 0 && `and ${more} more`] : "–",
     el("a", { href: `#${id}` }, "Details"),
   ];
 }
 
-let recent = [];
+let [recent, offset] = [[], 0];
 
-async function listRecent() {
-  recent = await api("GET", "/uploads");
+async function listRecent(from = offset) {
+  offset = from;
+  const found = await api("GET", `/uploads?offset=${from}&limit=${PAGE + 1}`);
+  if (from !== offset) return;
+  if (!found.length && from) return listRecent(0);
+  recent = found.slice(0, PAGE);
   fillTable($("recent"), recent.map(recentRow), "You have sent nothing yet.");
+  $("range").textContent = recent.length ? `${from + 1}–${from + recent.length}` : "";
+  $("newer").disabled = !from;
+  $("older").disabled = found.length <= PAGE;
 }
 
 function stored({ id }) {
   history.replaceState(null, "", `#${id}`);
-  load(() => Promise.all([listRecent(), follow({ open: true })]));
+  load(() => Promise.all([listRecent(0), follow({ open: true })]));
 }
 
-const receive = (files) => send(files, { oneCase: $("one-case").checked, stored });
+/** The box speaks of one batch. Left ticked, it would join the next batch's patients into one case. */
+function receive(files) {
+  const started = () => ($("one-case").checked = false);
+  return send(files, { oneCase: $("one-case").checked, started, stored });
+}
 
 onDrop(receive);
 for (const id of ["files", "folder"]) {
@@ -153,11 +151,9 @@ for (const id of ["files", "folder"]) {
     $(id).value = "";
   });
 }
-$("sample").addEventListener("click", async () => {
-  $("sample").disabled = true;
-  await attempt(async () => stored(await api("POST", "/uploads/sample?wait=0")));
-  $("sample").disabled = false;
-});
+onClick($("sample"), () => attempt(async () => stored(await api("POST", "/uploads/sample?wait=0"))));
+onClick($("newer"), () => load(() => listRecent(Math.max(0, offset - PAGE))));
+onClick($("older"), () => load(() => listRecent(offset + PAGE)));
 addEventListener("hashchange", () => load(() => follow({ open: false })));
 
 load(() => Promise.all([listRecent(), followed() && follow({ open: false })]));

@@ -2,50 +2,34 @@
 
 import { attempt, load } from "./actions.js";
 import { api } from "./api.js";
-import { consensusBadges, patientName, shortId, studyDate, voteName } from "./case-words.js";
-import { $, badge, el, emptyRow, fill, labelBadge, onChoice, press } from "./dom.js";
+import { findingCell, patientCell, reviewCell, secondLine } from "./case-line.js";
+import { consensusBadges, studyDate, voteName } from "./case-words.js";
+import { $, badge, el, emptyRow, fill, onChoice, onClick, press } from "./dom.js";
 import { bindKeys } from "./keys.js";
 import { openNextUnread } from "./next-unread.js";
 import { onDrop, send } from "./sending.js";
-import { count, sentence, since, when } from "./words.js";
+import { count, since, when } from "./words.js";
 
 const PAGE = 50;
 const REFRESH_MS = 20_000;
-const REASONS = {
-  low_confidence: "Low confidence",
-  members_disagree: "Networks disagree",
-  unfamiliar: "Unlike the training data",
-  other_disease: "May be another disease",
-  partial_lungs: "Only part of the lungs",
-};
+const WIDEST = { finding: null, disease: null, date_from: null, date_to: null };
 
-let query = { text: "", filter: "all", offset: 0, ...JSON.parse(sessionStorage.getItem("worklist")) };
+let query = { text: "", filter: "all", ...WIDEST, offset: 0, ...JSON.parse(sessionStorage.getItem("worklist")) };
 
 const links = () => [...$("cases").querySelectorAll("a.open")];
-const second = (...parts) => el("div", { className: "fine" }, parts.filter(Boolean).join(" · "));
+const narrowed = () => Object.keys(WIDEST).some((name) => query[name]);
 
 function row(item) {
   const href = `/ui/cases/${item.id}`;
-  const reasons = (item.review_reasons ?? []).map(({ code, reason }) =>
-    el("div", { title: reason }, REASONS[code] ?? sentence(code)),
-  );
   const series = item.other_series.length > 0 && `${item.other_series.length + 1} series`;
   const cells = [
+    patientCell(item),
+    findingCell(item),
+    reviewCell(item),
     [
-      el(
-        "div",
-        { className: "row" },
-        el("a", { className: "open", href }, patientName(item)),
-        item.synthetic && badge("Synthetic"),
-      ),
-      second(item.patient_id || `Case ${shortId(item.id)}`),
+      el("span", { className: "when" }, studyDate(item.day)),
+      secondLine(!item.study_date && "No study date", item.accession, count(item.slice_count, "slice"), series),
     ],
-    [
-      studyDate(item.study_date) || "No date",
-      second(item.accession, count(item.slice_count, "slice"), series),
-    ],
-    item.model_hidden ? el("span", { className: "muted" }, "Vote to see") : labelBadge(item.label),
-    reasons.length ? el("div", { className: "reasons" }, reasons) : el("span", { className: "muted" }, "–"),
     [
       el(
         "div",
@@ -53,7 +37,7 @@ function row(item) {
         consensusBadges(item.consensus),
         item.updated && badge("Changed since you voted", "warn"),
       ),
-      item.my_vote && second(item.my_vote === "pass" ? "You passed" : `You: ${voteName(item.my_vote)}`),
+      item.my_vote && secondLine(item.my_vote === "pass" ? "You passed" : `You: ${voteName(item.my_vote)}`),
     ],
   ];
   const waited = el(
@@ -72,6 +56,7 @@ function row(item) {
 
 function nothing() {
   if (query.text) return ["No case matches this search."];
+  if (narrowed()) return ["No case matches these filters."];
   if (query.filter !== "all")
     return [query.filter === "to_read" ? "Nothing waits for your vote." : "No case is in this list."];
   return [
@@ -103,6 +88,7 @@ function show(changes) {
   query = { ...query, ...changes };
   sessionStorage.setItem("worklist", JSON.stringify(query));
   press($("filters"), query.filter);
+  $("clear-filters").hidden = !narrowed();
   return load(refresh);
 }
 
@@ -128,13 +114,18 @@ $("search").addEventListener("keydown", (event) => {
   search().then(() => links()[0]?.focus());
 });
 onChoice($("filters"), (filter) => show({ filter, offset: 0 }));
+for (const name of Object.keys(WIDEST)) $("narrowing").elements[name].value = query[name] ?? "";
+$("narrowing").addEventListener("change", ({ target }) => show({ [target.name]: target.value || null, offset: 0 }));
+$("narrowing").addEventListener("submit", (event) => event.preventDefault());
+onClick($("clear-filters"), () => {
+  $("narrowing").reset();
+  return show({ ...WIDEST, offset: 0 });
+});
 for (const [id, step] of [
   ["previous", -PAGE],
   ["next", PAGE],
 ]) {
-  $(id).addEventListener("click", () =>
-    show({ offset: Math.max(0, query.offset + step) }).then(() => scrollTo(0, 0)),
-  );
+  onClick($(id), () => show({ offset: Math.max(0, query.offset + step) }).then(() => scrollTo(0, 0)));
 }
 $("next-unread")?.addEventListener("click", () => attempt(() => openNextUnread()));
 bindKeys([

@@ -8,7 +8,9 @@ import { when } from "../words.js";
 
 let [filter, shown, before] = [{}, [], null];
 
-function row({ at, user, action, case_id, detail }) {
+const link = (href, id) => el("a", { href, title: id }, el("code", {}, shortId(id)));
+
+function row({ at, user, action, case_id, upload_id, detail }) {
   const details = Object.entries(detail)
     .filter(([, value]) => value !== false && value !== null)
     .map(([name, value]) => (value === true ? name : `${name}: ${value}`));
@@ -16,16 +18,16 @@ function row({ at, user, action, case_id, detail }) {
     el("time", { dateTime: at, title: at }, when(at)),
     user ?? el("span", { className: "muted" }, "The server or a command"),
     badge(action, { delete: "bad", export: "warn" }[action]),
-    case_id
-      ? el("a", { href: `/ui/cases/${case_id}`, title: case_id }, el("code", {}, shortId(case_id)))
-      : "–",
+    case_id ? link(`/ui/cases/${case_id}`, case_id) : upload_id ? ["Upload ", link(`/ui/upload#${upload_id}`, upload_id)] : "–",
     el("span", { className: "muted written" }, details.join(", ")),
   ];
 }
 
 async function list({ older }) {
   const given = Object.entries({ ...filter, before: older && before }).filter(([, value]) => value);
+  const asked = filter;
   const { events, next } = await api("GET", `/admin/audit?${new URLSearchParams(given)}`);
+  if (asked !== filter) return;
   [shown, before] = [older ? [...shown, ...events] : events, next];
   fillTable($("events"), shown.map(row), "No events.");
   $("older").hidden = !next;
@@ -33,6 +35,7 @@ async function list({ older }) {
 
 onSubmit($("filter"), (values) => {
   filter = { ...values, action: values.action.trim().toLowerCase() };
+  $("older").hidden = true;
   return list({ older: false });
 });
 onClick($("older"), () => load(() => list({ older: true })));
