@@ -1,5 +1,6 @@
 """`drapnet predict`."""
 
+import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
@@ -18,20 +19,24 @@ from drapnet.errors import Refused
 from drapnet.files.reader import read
 from drapnet.files.scan import Reading, Scan, Slice
 from drapnet.files.sources import sources_from
-from drapnet.labels import HEALTHY
+from drapnet.model.manifest import MANIFEST_FILE
 from drapnet.schema import Answer, CaseAnswer, Progress, SkippedFile
+from drapnet.wording import NAMES
 
 if TYPE_CHECKING:
     from drapnet.diagnosis.diagnoser import Diagnoser
 
 FILES_NAMED = 5
+LINE = 100
 
 
 def predict(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or zips.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print the body that POST /predict gives.")] = False,
     one_case: Annotated[bool, typer.Option("--one-case", help="Loose pictures are of one scan.")] = False,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write slices and heatmaps here.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write slices, heatmaps and masks here.")
+    ] = None,
     model: Annotated[Path | None, typer.Option(metavar="DIR", help="Use this model bundle.")] = None,
     device: Annotated[str, typer.Option(envvar="DRAPNET_DEVICE", help="auto, cpu or cuda[:N].")] = "auto",
 ) -> None:
@@ -48,7 +53,8 @@ def predict(
     except OSError as error:
         detail = f"A file could not be written: {error.strerror}. Check --out and the free space."
         answer = Answer(id=uuid4().hex, status="failed", detail=detail)
-    answer.model_card = str(MODEL_CARD)
+    # The model card describes the shipped model only.
+    answer.model_card = str(model / MANIFEST_FILE if model else MODEL_CARD)
     print(answer.model_dump_json(indent=2) if as_json else "\n".join(_lines(answer, out)))
     if not answer.cases:
         typer.echo(answer.detail, err=True)
@@ -98,18 +104,19 @@ def _lines(answer: Answer, out: Path | None) -> list[str]:
         more = f" and {len(files) - FILES_NAMED} more" if len(files) > FILES_NAMED else ""
         lines += [f"Skipped {', '.join(files[:FILES_NAMED])}{more}", f"  {reason}", ""]
     if answer.cases:
-        lines += [answer.notice, f"Model {answer.cases[0].model}: see {MODEL_CARD}"]
+        lines += [answer.notice, f"Model {answer.cases[0].model}: see {answer.model_card}"]
     # A file's name could hold a terminal's control codes.
     return ["".join(letter if letter.isprintable() else "?" for letter in line) for line in lines]
 
 
 def _case_lines(case: CaseAnswer, out: Path | None) -> list[str]:
     count = len(case.slices)
-    meaning = " (none of the three diseases was seen)" if case.label == HEALTHY else ""
     lines = [
         case.slices[0].file + (f" ({count} slices)" if count > 1 else ""),
-        f"  {case.label}{meaning}{', needs review' if case.needs_review else ''}",
-        "  " + "   ".join(f"{label} {share:.0%}" for label, share in case.probabilities.items()),
+        f"  {case.headline}{'; needs review' if case.needs_review else ''}",
+        *(f"  {line}" for line in textwrap.wrap(case.summary or "", LINE)),
+        "  Probabilities: "
+        + ", ".join(f"{NAMES[label]} {share:.0%}" for label, share in case.probabilities.items()),
         *(f"  Review: {reason.reason}" for reason in case.review_reasons),
     ]
     if count > 1:
@@ -117,5 +124,6 @@ def _case_lines(case: CaseAnswer, out: Path | None) -> list[str]:
             f"  Key slice {n} of {count}: {one.file}" for n, one in enumerate(case.slices, 1) if one.key
         ]
     if out:
-        lines += [f"  Heatmap: {out / str(one.overlay_url)}" for one in case.slices if one.key]
+        for one in (one for one in case.slices if one.key):
+            lines += [f"  Heatmap: {out / str(one.overlay_url)}", f"  Mask: {out / str(one.mask_url)}"]
     return [*lines, ""]

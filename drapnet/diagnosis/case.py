@@ -1,4 +1,4 @@
-"""Put a scan's slices together into one answer."""
+"""Put a scan's slices together into one answer: whether, where, how much, and then what."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,50 +6,63 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from drapnet.diagnosis import evidence
+from drapnet.diagnosis import abnormality, evidence
 from drapnet.diagnosis.coverage import Coverage
-from drapnet.diagnosis.evidence import FOCUS_MM, RUN_MM, Floats
+from drapnet.diagnosis.differential import cause_shares, differential
+from drapnet.diagnosis.evidence import MAX_KEYS, RUN_MM, Floats
 from drapnet.diagnosis.finding import CaseFinding, LungFinding, SliceFinding, by_label
-from drapnet.diagnosis.review import review_reasons
-from drapnet.labels import DISEASES, HEALTHY, LABELS, Label
+from drapnet.diagnosis.opacities import Opacities
+from drapnet.diagnosis.review import TECHNICAL, review_reasons
+from drapnet.labels import DISEASES, LABELS, OTHER, Cause
 from drapnet.model.ensemble import Prediction, majority_vote
 from drapnet.model.manifest import Manifest
 from drapnet.model.uncertainty import review_codes
-from drapnet.schema import Extent, MemberVote, SkippedFile
+from drapnet.schema import Finding, MemberVote, SkippedFile
 
-LIKELY_LESION = 0.85
-"""Over FOCUS_MM. The top of the diaphragm looks like a doubtful lesion even in a healthy scan."""
-PLAIN_LESION = 0.97
-"""A slice this surely ill is a focus, however thin it is."""
-KEY_SHARE = 0.6
-"""A further key slice must be at least this much as affected as the first."""
+MOST_LESIONS = 5
+KEY_SHARE = 0.1
+"""A lesion gets a key slice if it has this share of the largest one's volume."""
+NODULE_ODDS = 4.0
+"""The ensemble learnt from few tumours. Where a nodule or a mass leads, `other` counts this many times."""
 
 
 def conclude(
-    slices: list[SliceFinding], cover: Coverage, manifest: Manifest, skipped: list[SkippedFile]
+    slices: list[SliceFinding],
+    cover: Coverage,
+    opacities: Opacities,
+    manifest: Manifest,
+    skipped: list[SkippedFile],
 ) -> CaseFinding:
     """`cover.lung` names the slices whose `lung` is set."""
     lungs = [one.lung for one in slices if one.lung]
     body = np.flatnonzero(~cover.tips)
-    case = _as_one([lungs[index] for index in body], cover.widths[body], manifest)
-    label = LABELS[case.labels[0]]
-    codes: list[str] = [*review_codes(case, 0, manifest.thresholds)]
-
-    ill = np.array([1 - lung.probabilities[HEALTHY] for lung in lungs])
-    focus = len(lungs) > 1 and label == HEALTHY and _has_focus(ill, cover)
-    upright = np.mean([lung.upright for lung in lungs]) > 0.5
-    holds = {
-        "small_focus": focus,
+    trust = abnormality.trust_in_slices(opacities)[cover.lung]
+    case = _as_one([lungs[index] for index in body], cover.widths[body], trust[body], manifest)
+    probabilities, other = by_label(case.probabilities[0]), float(case.other[0])
+    finding = abnormality.finding_of(1 - probabilities["HC"], opacities, manifest.thresholds.healthy)
+    tiny_nodules = opacities.tiny_nodules >= abnormality.FULL_OF_NODULES
+    holds: dict[str, object] = {
+        "possible_lesion": finding == "unsure",
+        "small_focus": finding != "clear" and case.labels[0] == LABELS.index("HC") and bool(opacities.spots),
+        "tiny_nodules": tiny_nodules,
+        "cause_unclear": True,
+        **{code: True for code in review_codes(case, 0, manifest.thresholds) if code != "possible_lesion"},
         "missing_slices": cover.missing,
         "partial_lungs": cover.partial,
         "repeated_slices": cover.repeated,
-        "unsure_orientation": not upright,
+        "unsure_orientation": np.mean([lung.upright for lung in lungs]) <= 0.5,
     }
-    codes += [code for code, held in holds.items() if held]
+    codes = [code for code, held in holds.items() if held and (finding != "clear" or code in TECHNICAL)]
+    shares = _weighed_by_shape(cause_shares(probabilities, other), opacities)
     return CaseFinding(
         model=manifest.version,
-        label=label,
-        probabilities=by_label(case.probabilities[0]),
+        finding=finding,
+        extent=opacities.extent,
+        lesions=list(opacities.lesions[:MOST_LESIONS]),
+        differential=[] if finding == "clear" else differential(shares),
+        label=LABELS[case.labels[0]],
+        probabilities=probabilities,
+        other=other,
         majority_vote=LABELS[case.majority[0]],
         members=[
             MemberVote(member=name, label=LABELS[vote.argmax()], probabilities=by_label(vote))
@@ -57,16 +70,12 @@ def conclude(
         ],
         review_reasons=review_reasons(codes),
         slices=slices,
-        keys=[int(cover.lung[key]) for key in _keys(lungs, ill, cover, label, focus)],
+        keys=[int(cover.lung[key]) for key in _keys(lungs, cover, opacities, finding)],
         skipped=skipped,
-        finding="abnormal" if label != HEALTHY else "unsure" if codes else "clear",
-        differential=[] if label == "HC" else [label],
-        extent=Extent(percent=0),
-        lesions=[],
     )
 
 
-def _as_one(lungs: Sequence[LungFinding], widths: Floats, manifest: Manifest) -> Prediction:
+def _as_one(lungs: Sequence[LungFinding], widths: Floats, trust: Floats, manifest: Manifest) -> Prediction:
     """The case in the form of one slice's prediction, so that the same thresholds can judge it."""
     slices = np.array([list(lung.probabilities.values()) for lung in lungs])
     members = np.stack([lung.members for lung in lungs])
@@ -75,13 +84,13 @@ def _as_one(lungs: Sequence[LungFinding], widths: Floats, manifest: Manifest) ->
         probabilities, votes = slices, members
         majority = np.array([LABELS.index(lungs[0].majority_vote)])
     else:
+        other_among_ill = (other / (1 - slices[:, -1]).clip(1e-6)).clip(0, 1)
+        slices = evidence.discounted(slices, trust)
         probabilities = evidence.case_probabilities(slices, widths)[None]
-        votes = np.array([[evidence.case_probabilities(one, widths) for one in members.swapaxes(0, 1)]])
+        each_member = (evidence.discounted(one, trust) for one in members.swapaxes(0, 1))
+        votes = np.array([[evidence.case_probabilities(one, widths) for one in each_member]])
         majority = majority_vote(torch.from_numpy(votes)).numpy()
-        # A tumour is not explained away by a pneumonia beside it, so it is also weighed on its own.
-        ill = 1 - slices[:, -1]
-        among_ill = evidence.say(ill, widths) @ (other / ill.clip(1e-6)) * (1 - probabilities[0, -1])
-        other = np.array([max(among_ill, evidence.illness(other, widths))])
+        other = evidence.say(1 - slices[:, -1], widths) @ other_among_ill * (1 - probabilities[:, -1])
     novelty = evidence.runs(np.array([lung.novelty for lung in lungs]), widths, RUN_MM).max(keepdims=True)
     return Prediction(
         probabilities=probabilities,
@@ -94,28 +103,29 @@ def _as_one(lungs: Sequence[LungFinding], widths: Floats, manifest: Manifest) ->
     )
 
 
-def _has_focus(ill: Floats, cover: Coverage) -> bool:
-    """The tips of the lungs are noisy, so there only a plain lesion counts."""
-    body = np.where(cover.tips, 0, ill)
-    return bool(
-        evidence.runs(body, cover.widths, FOCUS_MM).max() >= LIKELY_LESION
-        or evidence.runs(ill, cover.widths, FOCUS_MM).max() >= PLAIN_LESION
-        or body.max() >= PLAIN_LESION
-    )
+def _weighed_by_shape(shares: dict[Cause, float], opacities: Opacities) -> dict[Cause, float]:
+    if opacities.tiny_nodules >= abnormality.FULL_OF_NODULES:
+        shares["SPT"] += 1
+    if abnormality.led_by_a_nodule(opacities):
+        shares[OTHER] = NODULE_ODDS * max(shares[OTHER], 1 / len(shares))
+    total = sum(shares.values())
+    return {cause: share / total for cause, share in shares.items()}
 
 
-def _keys(lungs: Sequence[LungFinding], ill: Floats, cover: Coverage, label: Label, focus: bool) -> list[int]:
-    if label == HEALTHY:
+def _keys(lungs: Sequence[LungFinding], cover: Coverage, opacities: Opacities, finding: Finding) -> list[int]:
+    """Indices into `lungs`: the largest lesions, and then the other slices with much opacity."""
+    areas = opacities.areas[cover.lung]
+    if finding == "clear" or not opacities.spots:
         # What a reader should check first is whatever came closest to a lesion.
-        candidates = ~cover.tips | (focus & (ill >= PLAIN_LESION))
-        return evidence.key_slices(ill * candidates, candidates & (ill >= 0.5), cover.widths)
-    # Probability saturates on any plain lesion, so the area of heat tells the most affected slices apart.
-    heat = np.array([lung.heat.max(0).mean() * lung.crop.height * lung.crop.width for lung in lungs])
-    sustained = np.minimum(ill, evidence.around(ill, cover.widths, RUN_MM)) * ~cover.tips
-    scores = sustained**2 * (heat + 1)
-    return evidence.key_slices(
-        scores, (sustained >= 0.5) & (scores >= KEY_SHARE * scores.max()), cover.widths
-    )
+        ill = np.array([1 - lung.probabilities["HC"] for lung in lungs]) * ~cover.tips
+        return evidence.key_slices(ill, (ill >= 0.5) & (finding != "clear"), cover.widths)
+    shown = [spot for spot in opacities.spots if spot.ml >= KEY_SHARE * opacities.spots[0].ml]
+    scores = areas / max(areas.max(), 1e-9)
+    wanted = scores >= 0.5
+    for rank, spot in reversed(list(enumerate(shown[:MAX_KEYS]))):
+        index = np.searchsorted(cover.lung, spot.slice)
+        scores[index], wanted[index] = 1 + MAX_KEYS - rank, True
+    return evidence.key_slices(scores, wanted, cover.widths)
 
 
 def _member_names(manifest: Manifest) -> list[str]:

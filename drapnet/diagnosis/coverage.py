@@ -79,8 +79,10 @@ def coverage(positions: Sequence[float | None], areas: Sequence[float | None], l
         unread = (holes - step).sum() / max(read[-1] - read[0], step)
         missing = step > WIDEST_STEP_MM or unread > MISSING_SHARE or (holes > WIDEST_STEP_MM).any()
     else:
-        missing = lost > MISSING_SHARE * count
+        missing = False
         partial = partial or len(lung) < FEWEST_PICTURES
+    # Files that are lost at regular steps leave no gap, and would pass for thick slices.
+    missing = missing or lost > MISSING_SHARE * count
     # A chest scan is mostly lung, and a whole-body scan holds the lungs whole.
     little = length < widths.sum() / 3 and length < (100 if at_top or at_bottom else 40)
     incidental = little and (placed or count >= FEWEST_PICTURES)

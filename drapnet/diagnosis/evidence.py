@@ -11,8 +11,6 @@ Floats = NDArray[np.floating]
 
 RUN_MM = 15.0
 """Evidence is pooled over runs of this length, which is more than one slice of the thickest scans."""
-FOCUS_MM = 5.0
-"""A shorter run, which can send a case to review. Follow-up of a nodule starts at about this size."""
 SUREST = 0.999
 """No slice counts as surer than this, either way, so that one alone can't outweigh its neighbours."""
 CHOSEN_ODDS = 3.0
@@ -58,6 +56,12 @@ def say(ill: Floats, widths: Floats) -> Floats:
     """Each slice's share in naming the disease: much for an ill slice among ill neighbours."""
     weights = widths * (ill * around(ill, widths, RUN_MM)) ** 2 + 1e-30
     return weights / weights.sum()
+
+
+def discounted(probabilities: Floats, trust: Floats) -> Floats:
+    """(N, 4) probabilities, with each slice's odds of disease multiplied by its `trust`."""
+    weighed = np.column_stack([probabilities[:, :-1] * trust[:, None], probabilities[:, -1]])
+    return weighed / weighed.sum(1, keepdims=True)
 
 
 def case_probabilities(probabilities: Floats, widths: Floats) -> Floats:

@@ -28,8 +28,6 @@ class LungFinding:
     """The probability of a disease that is none of the three."""
     novelty: float = 0.0
     """The distance from the training slices, which lie near 1."""
-    area: float = 0.0
-    """The lungs' share of the picture."""
     upright: bool = True
     """Whether the gate is sure which way up the slice is."""
     mask: bytes | None = None

@@ -1,5 +1,6 @@
 """Decide whether a slice is an axial chest CT in which lung can be judged, and which way up it is."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,10 +8,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from safetensors.torch import load_file
+from torch import Tensor, nn
 
 from drapnet.diagnosis.gate_network import KINDS, GateNetwork, thumbnail
 from drapnet.files.scan import Scan, Slice
-from drapnet.imaging.fused import fuse_for_cpu
+from drapnet.model.batched import CPU, Batched
+from drapnet.model.cores import on_cores
 
 WEIGHTS = Path(__file__).with_name("gate.safetensors")
 
@@ -43,29 +46,30 @@ class Admission(NamedTuple):
 
 
 class Gate:
-    """Runs on the CPU whatever the ensemble runs on: its network is too small to gain from a GPU."""
+    def __init__(self, weights: Path = WEIGHTS, device: torch.device = CPU) -> None:
+        network = GateNetwork()
+        network.load_state_dict(load_file(weights))
+        self._network = Batched(network, device, _probabilities)
 
-    def __init__(self, weights: Path = WEIGHTS) -> None:
-        self._network = GateNetwork()
-        self._network.load_state_dict(load_file(weights))
-        self._network.eval().to(memory_format=torch.channels_last)
-        fuse_for_cpu(self._network)
+    def judge(self, scans: Sequence[Scan], slices: Sequence[Slice]) -> list[Admission]:
+        """One admission for each slice. `scans` holds each one's scan."""
+        thumbnails = on_cores(lambda one: thumbnail(one.pixels, one.hounsfield), slices)
+        return list(map(self._admission, scans, slices, thumbnails, self._network(thumbnails)))
 
-    def judge(self, scan: Scan, one: Slice) -> Admission:
-        small = thumbnail(one.pixels, one.hounsfield)
+    def _admission(self, scan: Scan, one: Slice, small: NDArray[np.float32], seen: NDArray) -> Admission:
         if not small.any():
             return Admission("blank")
         if one.colour > MOSTLY_COLOURED:
             return Admission("not_ct")
-        (kinds,), (turned,) = self._look(small[None])
+        kinds, turned = seen[: len(KINDS)], seen[len(KINDS) :]
         turns, upright = 0, True
         if not scan.oriented and (turned[0] < SURELY_UPRIGHT or 0.02 < kinds[0] < 0.98):
-            # Looking at all four turns gives a doubtful picture one admission, whichever way up it came.
-            all_kinds, all_turned = self._look(np.stack([np.rot90(small, turn) for turn in range(4)]))
-            votes = np.mean([np.roll(all_turned[turn], -turn) for turn in range(4)], axis=0)
+            # Looking at all four turns gives a doubtful picture one answer, whichever way up it came.
+            every = np.stack(self._network([np.rot90(small, turn) for turn in range(4)]))
+            votes = np.mean([np.roll(every[turn, len(KINDS) :], -turn) for turn in range(4)], axis=0)
             turns, upright = int(-votes.argmax() % 4), bool(votes.max() >= SURELY_UPRIGHT)
-            kinds = all_kinds.mean(0)
-        in_series = one.hounsfield and len(scan.geometry.positions) > 1
+            kinds = every[:, : len(KINDS)].mean(0)
+        in_series = one.hounsfield and scan.kind != "picture" and scan.count > 1
         if kinds[0] >= (ADMIT_IN_SERIES if in_series else ADMIT_ALONE):
             return Admission(None, turns, upright)
         if one.hounsfield and scan.oriented:
@@ -73,7 +77,7 @@ class Gate:
             return Admission("no_lung")
         return Admission(KINDS[1 + int(kinds[1:].argmax())])
 
-    @torch.inference_mode()
-    def _look(self, thumbnails: NDArray[np.float32]) -> tuple[NDArray, NDArray]:
-        kinds, turned = self._network(torch.from_numpy(thumbnails))
-        return kinds.softmax(1).numpy(), turned.softmax(1).numpy()
+
+def _probabilities(network: nn.Module, thumbnails: Tensor) -> Tensor:
+    """Those of KINDS, and then those of the four turns."""
+    return torch.cat([logits.softmax(1) for logits in network(thumbnails)], 1)

@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from drapnet.schema import ReviewReason
 
 REASONS = {
-    "low_confidence": "The model is not sure of this answer: another class is also likely.",
-    "possible_lesion": "Healthy is the likeliest answer, but something in the lungs may be a lesion.",
-    "small_focus": (
-        "A few slices look abnormal, too few to set the label. Early tuberculosis can be this small: "
-        "look at the key slices."
-    ),
+    "possible_lesion": "The signs of disease are weak, or the outline and the classifier disagree.",
+    "small_focus": "The opacity is small. It may be a nodule or early tuberculosis: look at the key slices.",
+    "tiny_nodules": "The lungs look full of tiny nodules, as in miliary tuberculosis.",
+    "cause_unclear": "CT alone does not establish the cause. Use the history and laboratory tests.",
+    "low_confidence": "The model is not sure which disease this is.",
     "members_disagree": "The networks of the ensemble gave different answers.",
     "other_disease": "This may be a disease that is none of the three, such as a tumour or aspergillosis.",
     "unfamiliar": "This is unlike the slices that the model was trained on, so its answer may mean little.",
@@ -19,6 +18,8 @@ REASONS = {
     "repeated_slices": "Many different slices lie at the same places. This series may mix two acquisitions.",
     "unsure_orientation": "It is not clear which way up this picture is. The model needs it upright.",
 }
+
+ABOUT_THE_NAME = frozenset({"cause_unclear", "low_confidence", "members_disagree", "other_disease"})
 
 TECHNICAL = frozenset(
     {"unfamiliar", "missing_slices", "partial_lungs", "repeated_slices", "unsure_orientation"}

@@ -1,13 +1,20 @@
-"""What is kept of a scan while its slices stream past: findings, and no pixels."""
+"""What is kept of a scan while its slices stream past: findings and outlines, and no pixels."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from drapnet.diagnosis.case import conclude
 from drapnet.diagnosis.coverage import coverage
+from drapnet.diagnosis.extent import Measures
 from drapnet.diagnosis.finding import CaseFinding, Refusal, SliceFinding
 from drapnet.diagnosis.gate import REASONS
+from drapnet.diagnosis.lesions import find_lesions
+from drapnet.diagnosis.lung_volume import join_lungs
+from drapnet.diagnosis.opacities import Opacities
+from drapnet.diagnosis.outline import Outline
+from drapnet.diagnosis.voxels import voxels_of
 from drapnet.files.scan import Scan
+from drapnet.model.cores import on_cores
 from drapnet.model.manifest import Manifest
 from drapnet.schema import SkippedFile
 
@@ -20,6 +27,8 @@ EDGE_OF_LUNGS = (
 class Tally:
     scan: Scan
     slices: list[SliceFinding] = field(default_factory=list)
+    outlines: list[Outline | None] = field(default_factory=list)
+    """One for each of `slices`."""
     refusals: Counter[str] = field(default_factory=Counter)
     """Why the gate saw no lung in some of `slices`."""
     skipped: list[SkippedFile] = field(default_factory=list)
@@ -27,18 +36,34 @@ class Tally:
     """How many slices could not be decoded."""
 
     def outcome(self, manifest: Manifest) -> CaseFinding | Refusal:
-        areas = [one.lung.area if one.lung else None for one in self.slices]
-        if not self.slices:
-            return self._refusal("no_lung", REASONS["no_lung"])
-        if all(area is None for area in areas):
-            code = self.refusals.most_common(1)[0][0]
+        if not any(self.outlines):
+            code = self.refusals.most_common(1)[0][0] if self.refusals else "no_lung"
             return self._refusal(code, REASONS[code])
-        cover = coverage([one.position for one in self.slices], areas, self.lost)
+        volume = join_lungs(self.outlines)
+        if not volume.cells.any():
+            return self._refusal("no_lung", REASONS["no_lung"])
+        positions = [one.position for one in self.slices]
+        cover = coverage(positions, [area or None for area in volume.areas], self.lost + self.scan.lost)
         if cover.incidental:
             return self._refusal("no_lung", EDGE_OF_LUNGS)
         kept = set(cover.lung.tolist())
-        slices = [one if index in kept else replace(one, lung=None) for index, one in enumerate(self.slices)]
-        return conclude(slices, cover, manifest, self._distinct(self.skipped))
+        volume.cells[[index for index in range(len(positions)) if index not in kept]] = 0
+        voxels = voxels_of(volume, positions)
+        spots = find_lesions(volume, voxels)
+        measures = Measures(volume, voxels, self.scan.oriented, whole=not cover.partial)
+        lesions = [measures.lesion(spot) for spot in spots]
+        opacities = Opacities(
+            measures.extent(), lesions, spots, measures.opaque_areas, measures.tiny_nodules, volume.joined
+        )
+
+        def outlined(index: int, one: SliceFinding) -> SliceFinding:
+            if not one.lung or index not in kept:
+                return replace(one, lung=None)
+            mask, percent = volume.packed_mask(index, one.lung.crop), measures.slice_percent(index)
+            return replace(one, lung=replace(one.lung, mask=mask, opacity_percent=percent))
+
+        slices = on_cores(outlined, range(len(self.slices)), self.slices)
+        return conclude(slices, cover, opacities, manifest, self._distinct(self.skipped))
 
     def _refusal(self, code: str, reason: str) -> Refusal:
         refused = [SkippedFile(file=one.file, code=code, reason=reason) for one in self.slices]

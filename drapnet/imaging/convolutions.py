@@ -4,7 +4,7 @@ import copy
 from typing import TypeVar, cast
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 Net = TypeVar("Net", bound=nn.Module)
@@ -32,3 +32,8 @@ def fold_batch_norms(network: Net) -> Net:
                 block[index] = fuse_conv_bn_eval(convolution, norm)
                 del block[index + 1]
     return folded.requires_grad_(False).to(memory_format=torch.channels_last)
+
+
+def as_batch(pictures: Tensor) -> Tensor:
+    """(N, side, side) as (N, 1, side, side), with the strides that make convolutions keep channels last."""
+    return pictures[..., None].permute(0, 3, 1, 2)

@@ -1,4 +1,9 @@
-"""Convolutions as the CPU runs them fastest."""
+"""Convolutions as the CPU runs them fastest.
+
+These operators are private to torch. So they run only where they are tested: on x86, with the pinned torch.
+"""
+
+import platform
 
 import torch
 from torch import Tensor, nn
@@ -24,7 +29,7 @@ class _ConvolutionAndRelu(nn.Module):
 
 def fuse_for_cpu(network: nn.Module) -> None:
     """Join each convolution to the ReLU after it, in place and for inference only. No result changes."""
-    if not torch.backends.mkldnn.is_available():
+    if not torch.backends.mkldnn.is_available() or platform.machine() not in ("x86_64", "AMD64"):
         return
     for block in [part for part in network.modules() if isinstance(part, nn.Sequential)]:
         for index in reversed(range(len(block) - 1)):

@@ -8,11 +8,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from safetensors.torch import load_file
-from torch import Tensor, nn
-from torch.nn import functional
 
-from drapnet.imaging.convolutions import Convolutions, fold_batch_norms
+from drapnet.imaging.convolutions import as_batch, fold_batch_norms
 from drapnet.imaging.fused import fuse_for_cpu
+from drapnet.imaging.unet import UNet
 
 WEIGHTS = Path(__file__).parent / "lungs-1.safetensors"
 """Bundles name their lung finder, so new weights need a new name and these must stay."""
@@ -20,28 +19,17 @@ WEIGHTS = Path(__file__).parent / "lungs-1.safetensors"
 SIDE = 96
 
 
-class LungFinder(nn.Module):
+class LungFinder(UNet):
     """Maps (batch, 1, SIDE, SIDE) thumbnails to logits of lung, of the same shape."""
 
     def __init__(self) -> None:
-        super().__init__()
-        widths = (1, 8, 16, 32, 64)
-        self.down = nn.ModuleList(
-            Convolutions(widths[level], widths[level + 1], count, stride=2)
-            for level, count in enumerate((1, 2, 2, 3))
-        )
-        self.narrow = nn.ModuleList(nn.Conv2d(width, width // 2, 1) for width in widths[:1:-1])
-        self.up = nn.ModuleList(Convolutions(width, width, 1) for width in widths[-2:0:-1])
-        self.out = nn.Conv2d(widths[1], 4, 1)
+        super().__init__(widths=(8, 16, 32, 64), counts=(1, 2, 2, 3), outputs=1)
 
-    def forward(self, thumbnails: Tensor) -> Tensor:
-        levels = [thumbnails]
-        for block in self.down:
-            levels.append(block(levels[-1]))
-        features = levels.pop()
-        for narrow, block in zip(self.narrow, self.up, strict=True):
-            features = block(functional.interpolate(narrow(features), scale_factor=2) + levels.pop())
-        return functional.pixel_shuffle(self.out(features), 2)
+    @classmethod
+    def load(cls) -> "LungFinder":
+        finder = cls()
+        finder.load_state_dict(load_file(WEIGHTS))
+        return finder.eval()
 
 
 def resized(picture: NDArray[np.float32], side: int) -> NDArray[np.float32]:
@@ -61,9 +49,7 @@ def thumbnail(picture: NDArray[np.float32]) -> NDArray[np.float32]:
 
 @cache
 def _finder() -> LungFinder:
-    finder = LungFinder()
-    finder.load_state_dict(load_file(WEIGHTS))
-    finder = fold_batch_norms(finder)
+    finder = fold_batch_norms(LungFinder.load())
     fuse_for_cpu(finder)
     return finder
 
@@ -71,4 +57,4 @@ def _finder() -> LungFinder:
 @torch.inference_mode()
 def find_lungs(picture: NDArray[np.float32]) -> NDArray[np.float32]:
     """(SIDE, SIDE) logits of lung across an upright slice of any size and grey scale."""
-    return _finder()(torch.from_numpy(thumbnail(picture))[None, ..., None].permute(0, 3, 1, 2))[0, 0].numpy()
+    return _finder()(as_batch(torch.from_numpy(thumbnail(picture))[None]))[0, 0].numpy()

@@ -34,23 +34,51 @@ def grey_values(pixels: NDArray[Any], hounsfield: bool) -> NDArray[np.float32]:
     return (pixels.clip(*HOUNSFIELD_RANGE) if hounsfield else pixels).astype(np.float32)
 
 
+@dataclass(frozen=True)
+class Framing:
+    """How a slice is cut and scaled for the networks. A thin slice can share that of its neighbour."""
+
+    crop: Crop
+    lungs: NDArray[np.bool_]
+    lung_share: float
+    air: float
+    tissue: float
+    blanking: NDArray[np.float32]
+    """(size, size): 0 in the chest cavity, rising to 1 well outside it."""
+
+    def cut(self, picture: NDArray[np.float32]) -> NDArray[np.float32]:
+        """(size, size), still in the picture's own units."""
+        return resized(picture[self.crop.region], len(self.lungs))
+
+    def scale(self, cut: NDArray[np.float32]) -> NDArray[np.float32]:
+        scaled = ((cut - self.air) / max(self.tissue - self.air, 1e-6)).clip(0, 1)
+        return ((scaled + (1 - scaled) * self.blanking) * 255).round() / np.float32(255)
+
+
 def prepare(pixels: NDArray[Any], hounsfield: bool, spec: Preprocessing) -> Prepared:
     """Turn an upright (rows, columns) slice into the networks' input."""
     picture = grey_values(pixels, hounsfield)
-    found = _without_specks(find_lungs(picture))
+    framing, cut = frame(picture, find_lungs(picture), spec)
+    return Prepared(framing.scale(cut), framing.crop, framing.lungs, framing.lung_share)
+
+
+def frame(
+    picture: NDArray[np.float32], lung_logits: NDArray[np.float32], spec: Preprocessing
+) -> tuple[Framing, NDArray[np.float32]]:
+    """The framing of a picture from `grey_values`, and its own cut."""
+    found = _without_specks(lung_logits)
     if spec.method == "paper":
         top, left = (round(side * PAPER_BORDER) for side in picture.shape)
         crop = Crop(top, left, picture.shape[0] - 2 * top, picture.shape[1] - 2 * left)
     else:
         crop = _lung_crop(found > 0, picture.shape, spec.margin)
     lungs = _within(found, crop, picture.shape, spec.size) > 0
-    image = resized(picture[crop.region], spec.size)
+    cut = resized(picture[crop.region], spec.size)
     if spec.method == "paper":
-        image = (image - picture.min()) / max(np.ptp(picture), 1e-6)
+        levels = float(picture.min()), float(picture.max()), np.zeros_like(cut)
     else:
-        image = _air_to_tissue(image, lungs)
-    levels = (image.clip(0, 1) * 255).round().astype(np.float32)
-    return Prepared(levels / np.float32(255), crop, lungs, float((found > 0).mean()))
+        levels = _air_tissue_and_blanking(cut, lungs)
+    return Framing(crop, lungs, float((found > 0).mean()), *levels), cut
 
 
 def _without_specks(logits: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -90,8 +118,10 @@ def _within(whole: NDArray[np.float32], crop: Crop, shape: tuple[int, ...], size
     return cv2.warpAffine(whole, matrix, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-def _air_to_tissue(image: NDArray[np.float32], lungs: NDArray[np.bool_]) -> NDArray[np.float32]:
-    """Scale between the slice's own air and soft tissue, and blank what lies well outside the chest cavity.
+def _air_tissue_and_blanking(
+    image: NDArray[np.float32], lungs: NDArray[np.bool_]
+) -> tuple[float, float, NDArray[np.float32]]:
+    """The slice's own levels of air and soft tissue, and what lies well outside the chest cavity.
 
     The table, the body's outline and burnt-in text tell the hospital and not the disease.
     """
@@ -108,8 +138,7 @@ def _air_to_tissue(image: NDArray[np.float32], lungs: NDArray[np.bool_]) -> NDAr
     around = around if around.size else smooth.ravel()
     solid = around[around >= (air + _percentile(around, 0.8)) / 2]
     tissue = _percentile(solid if solid.size else around, 0.5)
-    scaled = ((image - air) / max(tissue - air, 1e-6)).clip(0, 1)
-    return scaled + (1 - scaled) * ((reach - 0.04) / 0.04).clip(0, 1)
+    return air, tissue, ((reach - 0.04) / 0.04).clip(0, 1).astype(np.float32)
 
 
 def _percentile(values: NDArray[Any], share: float) -> float:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from drapnet.imaging.convolutions import fold_batch_norms
+from drapnet.imaging.convolutions import as_batch, fold_batch_norms
 from drapnet.imaging.fused import fuse_for_cpu
 from drapnet.labels import LABELS
 from drapnet.model.bundle import Bundle
@@ -122,7 +122,7 @@ class Ensemble:
     @torch.no_grad()
     def _member(self, member: int, images: Tensor) -> Measured:
         network = self._networks[member]
-        results = network.run(images[..., None].permute(0, 3, 1, 2), self._passes[member])  # Channels last.
+        results = network.run(as_batch(images), self._passes[member])
         cams = [
             on_heat_grid(grad_cam(network, result), weights)
             for result, weights in zip(results, self._resampling[member], strict=True)
