@@ -15,6 +15,9 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The upgrade test makes its sites with the released commit.
+          fetch-depth: 0
       - uses: actions/setup-node@v4
         with:
           node-version: 20

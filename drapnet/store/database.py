@@ -1,9 +1,9 @@
 """The connection to SQLite or PostgreSQL."""
 
-from sqlalchemy import Engine, create_engine, make_url
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy import Connection, Engine, create_engine, make_url
+from sqlalchemy.exc import ArgumentError, DatabaseError
 
-from drapnet.errors import Refused
+from drapnet.errors import Refused, Unavailable
 from drapnet.settings import Settings
 from drapnet.store.sqlite import sqlite_engine
 
@@ -30,3 +30,15 @@ def open_engine(settings: Settings) -> Engine:
         pool_timeout=10,
         connect_args={"connect_timeout": 5, "keepalives_idle": 20},
     )
+
+
+def connect(engine: Engine) -> Connection:
+    """A first connection, or a refusal that gives the database's own reason."""
+    try:
+        return engine.connect()
+    except DatabaseError as error:
+        cause = str(error.orig).splitlines()[0]
+        where = f"the file {engine.url.database} and its disk" if engine.name == "sqlite" else "its server"
+        raise Unavailable(
+            f"The database can't be opened ({cause}). Check {where}, and DRAPNET_DATABASE_URL."
+        ) from None

@@ -1,14 +1,15 @@
 """Bring the database to this version's schema."""
 
+import glob
 import logging
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 from sqlalchemy import Connection, Engine, inspect, text
-from sqlalchemy.exc import DatabaseError
 
 from drapnet.errors import Refused, Unavailable
+from drapnet.store.database import connect
 
 _PACKAGE = Path(__file__).parent.parent
 # The wheel can't hold a top-level `alembic`, which is the library's name.
@@ -32,12 +33,7 @@ def current_revision(connection: Connection) -> str | None:
 def migrate(engine: Engine) -> None:
     """Any number of processes may call this at once. One migrates, in one transaction."""
     revisions = known_revisions()
-    try:
-        connection = engine.connect()
-    except DatabaseError as error:
-        cause = str(error.orig).splitlines()[0]
-        raise Unavailable(f"The database can't be opened ({cause}). Check DRAPNET_DATABASE_URL.") from None
-    with connection:
+    with connect(engine) as connection:
         if current_revision(connection) == revisions[-1]:
             return
         _lock(connection)
@@ -64,9 +60,23 @@ def _lock(connection: Connection) -> None:
 
 def _copy_aside(database: Path, revision: str) -> None:
     copy = database.with_name(f"{database.stem}-before-upgrade-{revision}{database.suffix}")
-    with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(copy)) as target:
-        source.backup(target)
-    log.warning("The database was copied to %s before its upgrade.", copy)
+    try:
+        with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(copy)) as target:
+            source.backup(target)
+    except sqlite3.OperationalError as error:
+        copy.unlink(missing_ok=True)
+        raise Unavailable(
+            f"The database can't be copied before its upgrade ({error}). Make room in {database.parent}."
+        ) from None
+    log.warning("The database was copied to %s. The copy goes when the first case is deleted.", copy)
+
+
+def copies_from_before_upgrades(engine: Engine) -> list[Path]:
+    """They hold patient data, so they must not outlive a deletion."""
+    if engine.name != "sqlite":
+        return []
+    database = Path(str(engine.url.database))
+    return list(database.parent.glob(f"{glob.escape(database.stem)}-before-upgrade-*"))
 
 
 def upgrade(connection: Connection, revision: str = "head") -> None:

@@ -12,6 +12,7 @@ SQLite's own busy handler sleeps.
 import fcntl
 import sqlite3
 import threading
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from typing import Any
 from sqlalchemy import URL, Engine, create_engine, event
 
 PATIENCE_SECONDS = 60
+JOURNAL_PATIENCE_SECONDS = 0.25
 
 
 class WriteLock:
@@ -77,6 +79,16 @@ class Connection(sqlite3.Connection):
         if self.writing:
             self.writing = False
             self.write_lock.release()
+
+
+def empty_journal(engine: Engine) -> None:
+    """The journal holds earlier versions of pages, with deleted rows in them. A busy one is left."""
+    with closing(sqlite3.connect(str(engine.url.database), timeout=JOURNAL_PATIENCE_SECONDS)) as connection:
+        (lock := _write_lock(Path(str(engine.url.database)).resolve())).acquire()
+        try:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            lock.release()
 
 
 def sqlite_engine(url: URL, **options: Any) -> Engine:

@@ -19,6 +19,7 @@ from drapnet.errors import Refused
 from drapnet.store.backup import rows
 from drapnet.store.backup.archive import MANIFEST, Manifest, file_entry, table_entry
 from drapnet.store.blobs import Blobs
+from drapnet.store.database import connect
 from drapnet.store.migrations import current_revision
 from drapnet.store.site import Site
 from drapnet.store.tables.base import now
@@ -28,7 +29,7 @@ ATTEMPTS = 3
 
 def back_up(site: Site, out: IO[bytes]) -> tuple[Manifest, set[str]]:
     """Write the backup. Also returns the keys of any slices' files that the site itself has lost."""
-    with site.engine.connect() as connection:
+    with connect(site.engine) as connection:
         if current_revision(connection) is None:
             raise Refused(
                 "There is no site here to back up. Check DRAPNET_DATA_DIR and DRAPNET_DATABASE_URL."
