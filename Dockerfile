@@ -20,7 +20,8 @@ RUN pip install --no-deps .
 FROM python:3.11-slim-bookworm
 RUN useradd --uid 10001 --create-home drapnet \
     && install --directory --owner drapnet --mode 700 /data \
-    && install --directory --owner drapnet --mode 755 /secrets
+    && install --directory --owner drapnet --mode 755 /secrets \
+    && find / -xdev -type f -perm /6000 -exec chmod a-s {} +
 COPY --from=build /opt/drapnet /opt/drapnet
 ENV PATH=/opt/drapnet/bin:$PATH PYTHONUNBUFFERED=1 DRAPNET_DATA_DIR=/data
 USER 10001

@@ -1,5 +1,5 @@
-# Receives DICOM from the peers that an admin has named, as the AE title DRAPNET:
-#   docker compose -f docker-compose.yml -f docker-compose.dicom.yml up
+# Receives DICOM from the peers that an admin has named, as the AE title DRAPNET.
+# To turn it on, add it in `.env`: COMPOSE_FILE=docker-compose.yml:docker-compose.dicom.yml
 services:
   dicom:
     extends: {file: docker-compose.yml, service: migrate}

@@ -1,5 +1,5 @@
-# Gives both workers the NVIDIA GPU:
-#   docker compose -f docker-compose.yml -f docker-compose.gpu.yml up --build
+# Gives both workers the NVIDIA GPU.
+# To turn it on, add it in `.env`: COMPOSE_FILE=docker-compose.yml:docker-compose.gpu.yml
 x-gpu: &gpu
   build:
     context: .

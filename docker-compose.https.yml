@@ -1,5 +1,5 @@
-# Serves HTTPS to the network, with tls/certificate.pem and tls/key.pem:
-#   docker compose -f docker-compose.yml -f docker-compose.https.yml up
+# Serves HTTPS to the network, with tls/certificate.pem and tls/key.pem.
+# To turn it on, add it in `.env`: COMPOSE_FILE=docker-compose.yml:docker-compose.https.yml
 services:
   api:
     ports: !reset []
@@ -7,6 +7,7 @@ services:
       DRAPNET_PUBLIC_URL: ${DRAPNET_PUBLIC_URL:-https://localhost:${WEB_PORT:-443}}
       # Only the proxy can reach the API, and it overwrites the forwarded headers.
       FORWARDED_ALLOW_IPS: "*"
+    command: [drapnet, serve, --no-worker, --processes, "1", --host, 0.0.0.0, --port, "8000"]
     deploy:
       replicas: ${API_PROCESSES:-2}
 
@@ -21,7 +22,7 @@ services:
     logging:
       driver: local
     depends_on:
-      api: {condition: service_healthy, restart: true}
+      api: {condition: service_healthy}
     healthcheck:
       test: [CMD, curl, --fail, --silent, --insecure, "https://127.0.0.1:8443/healthz"]
       interval: 15s

@@ -7,8 +7,8 @@ x-logging: &logging
 x-drapnet: &drapnet
   build: .
   init: true
+  # The image has no setuid program either. Docker's option for that would stop every container under snap.
   cap_drop: [ALL]
-  security_opt: ["no-new-privileges:true"]
   logging: *logging
 
 x-site: &site

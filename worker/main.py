@@ -8,16 +8,18 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from drapnet.errors import Unavailable
 from drapnet.jobs import job_queue
 from drapnet.jobs.leases import LeaseLost
+from drapnet.model.device import choose_device
 from drapnet.registry.versions import register_shipped
 from drapnet.settings import Settings
-from drapnet.store.outages import DATABASE_AWAY
+from drapnet.store import scratch
+from drapnet.store.outages import DATABASE_AWAY, outage_of
 from drapnet.store.site import Site, open_site
 from worker.runtime.celery_worker import consume
 from worker.runtime.queue_threads import QueueThreads
 from worker.runtime.sweep import Sweep
+from worker.tasks import models
 
 HAND_BACK_SECONDS = 8
 
@@ -25,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 def run_worker(settings: Settings, queues: Sequence[str]) -> None:
-    _check_device(settings.device)
+    choose_device(settings.device)
     site = _prepared_site(settings, load_model=job_queue.SLICES in queues)
     # Torch's hundreds of thousands of objects would make each full collection a pause of 0.1 s.
     gc.freeze()
@@ -48,37 +50,22 @@ def run_worker(settings: Settings, queues: Sequence[str]) -> None:
     log.info("The worker has stopped.")
 
 
-def _check_device(device: str) -> None:
-    if device not in ("auto", "cpu"):
-        from drapnet.model.device import choose_device
-
-        choose_device(device)
-
-
 def _prepared_site(settings: Settings, load_model: bool) -> Site:
     """Waits for a database or storage that is starting too."""
     while True:
         try:
             site = open_site(settings)
+            scratch.use_roomiest(site)
             with site.session() as db:
                 register_shipped(db, site.blobs)
             if load_model:
-                _warm_up(site)
+                models.serving(site).warm_up()
             return site
-        except (Unavailable, ConnectionError, *DATABASE_AWAY) as error:
-            log.warning("Waiting for the database and the storage (%s).", error)
+        except Exception as error:
+            if outage_of(error) is None:
+                raise
+            log.warning("Waiting to start (%s).", error)
             time.sleep(2)
-
-
-def _warm_up(site: Site) -> None:
-    from drapnet.files import reader
-
-    decoder = threading.Thread(target=reader.warm_up)
-    decoder.start()
-    from worker.tasks import diagnose
-
-    diagnose.models.serving(site).warm_up()
-    decoder.join()
 
 
 def _hand_back(running: Sequence[QueueThreads]) -> None:

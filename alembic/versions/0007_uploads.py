@@ -18,6 +18,7 @@ def upgrade() -> None:
     marks = op.create_table(
         "storage_marks",
         sa.Column("blob", sa.Text(), nullable=False),
+        sa.Column("checked_at", sa.DateTime()),
         sa.PrimaryKeyConstraint("blob", name="pk_storage_marks"),
     )
     op.bulk_insert(marks, [{"blob": f"sites/{secrets.token_hex(16)}"}])

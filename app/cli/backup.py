@@ -1,11 +1,13 @@
 """`drapnet backup` and `drapnet restore`."""
 
+import fcntl
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Annotated
 
@@ -19,12 +21,13 @@ from drapnet.store.backup.write import back_up
 from drapnet.store.site import Site, open_site
 
 PIPE = Path("-")
+DRAFT = ".drapnet-backup-draft"
 
 
 def backup(file: Annotated[Path, typer.Argument(help="A new file, or - for standard output.")]) -> None:
     """Save the cases, files, votes, accounts and models. The site may go on running."""
     site = Site(Settings())
-    with _explained("The backup failed"), _new_file(file) as out:
+    with _tidy_on_signal(), _explained("The backup failed"), _new_file(file) as out:
         manifest, lost = back_up(site, out)
     print(f"Backed up {_contents(manifest)}. It holds patient data: keep it safe.", file=sys.stderr)
     if lost:
@@ -40,7 +43,11 @@ def restore(
 ) -> None:
     """Fill an empty site from a backup, whichever database and storage it came from."""
     site = open_site()
-    with _explained("Nothing was restored"), _seekable(file, site.blobs.scratch) as source:
+    with (
+        _tidy_on_signal(),
+        _explained("Nothing was restored"),
+        _seekable(file, site.settings.scratch_dir) as source,
+    ):
         print(f"Restored {_contents(restore_site(site, source))}.")
 
 
@@ -67,14 +74,41 @@ def _new_file(file: Path) -> Iterator[IO[bytes]]:
         return
     if file.exists():
         raise Refused(f"{file} exists. Give the backup a new name.")
-    with tempfile.NamedTemporaryFile(dir=file.parent, prefix=f".{file.name}.", delete=False) as draft:
+    _remove_abandoned_drafts(file.parent)
+    with tempfile.NamedTemporaryFile(dir=file.parent, prefix=".", suffix=DRAFT, delete=False) as draft:
         try:
+            fcntl.flock(draft, fcntl.LOCK_EX)
             yield draft
             draft.flush()
             os.fsync(draft.fileno())
             Path(draft.name).replace(file)
         finally:
             Path(draft.name).unlink(missing_ok=True)
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """A backup that was killed outright could not remove its own. One that still runs holds its lock."""
+    for path in folder.glob(f".*{DRAFT}"):
+        with suppress(OSError), path.open("r+b") as draft:
+            fcntl.flock(draft, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if path.stat().st_size:
+                path.unlink()
+
+
+@contextmanager
+def _tidy_on_signal() -> Iterator[None]:
+    """Python's default is to die on the spot, with no `finally`."""
+    numbers = (signal.SIGTERM, signal.SIGHUP)
+    earlier = {number: signal.getsignal(number) for number in numbers}
+    for number in numbers:
+        # Under nohup, SIGHUP stays ignored.
+        if earlier[number] == signal.SIG_DFL:
+            signal.signal(number, lambda caught, _: sys.exit(128 + caught))
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
 
 
 @contextmanager

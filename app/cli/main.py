@@ -1,5 +1,6 @@
 """The `drapnet` command. A command's module is imported only when it runs."""
 
+import errno
 import io
 import sys
 from importlib import import_module
@@ -8,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from drapnet.errors import Refused
+from drapnet.errors import Refused, StorageAway
 
 # name: (a function or a Typer group, its line in --help)
 COMMANDS = {
@@ -69,8 +70,16 @@ def main(arguments: list[str] | None = None) -> None:
     chosen = next((word for word in arguments if not word.startswith("-")), None)
     try:
         build(chosen)(arguments, prog_name="drapnet")
-    except Refused as refusal:
+    except (Refused, StorageAway) as refusal:
         print(refusal, file=sys.stderr)
+        raise SystemExit(1) from None
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        print(
+            "A disk is full. Make room where the output goes, in the data folder, and in TMPDIR.",
+            file=sys.stderr,
+        )
         raise SystemExit(1) from None
     except ValueError as error:
         from pydantic import ValidationError

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from app.cli.sizing import this_machine
 from app.cli.supervisor import Supervisor
 from drapnet.accounts import set_up
 from drapnet.errors import Refused
@@ -25,6 +26,12 @@ def serve(
     tls_cert: PemFile = None,
     tls_key: PemFile = None,
     worker: Annotated[bool, typer.Option(help="Without it, run `drapnet worker` elsewhere.")] = True,
+    processes: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=64, help="API processes, and as many workers. By default, one for four cores."
+        ),
+    ] = None,
 ) -> None:
     """Run the web service with its worker. The first start prints a link that creates the admin."""
     if tls_key and not tls_cert:
@@ -34,23 +41,39 @@ def serve(
     listener = _listen(host, port)
     site = open_site()
     stopping = threading.Event()
+    machine = this_machine()
+    processes = processes or machine.processes()
     with Supervisor(give_up=stopping.set) as supervisor:
         if worker:
-            supervisor.keep("worker", "app.cli.main", "worker")
+            _keep_workers(supervisor, processes, machine.cores)
         if dicom_port:
             supervisor.keep(
                 "DICOM listener", "app.pacs", "--host", dicom_host or host, "--port", str(dicom_port)
             )
         # Imported only now, so that it loads while the worker does.
+        from app.web.request_log import PROCESS_VARIABLE
         from app.web.server import Server
 
         url = site.settings.public_url or _url(host, listener.getsockname()[1], bool(tls_cert))
         with site.session() as db:
             link = set_up.new_link_and_commit(db, url)
         greeting = f"DRAPNet is at {url}" + (f"\nOpen this link to create the admin: {link}" if link else "")
-        Server(site, stopping, greeting, tls_cert, tls_key).run([listener])
+        server = Server(site, stopping, greeting, tls_cert, tls_key)
+        for number in range(2, processes + 1):
+            shared = map(str, (listener.fileno(), tls_cert or "", tls_key or ""))
+            own = {PROCESS_VARIABLE: str(number)}
+            supervisor.keep("API process", "app.web.server", *shared, env=own, pass_fds=(listener.fileno(),))
+        server.run([listener])
     if supervisor.failed:
         raise Refused(f"The {supervisor.failed} could not start, for the reason above.")
+
+
+def _keep_workers(supervisor: Supervisor, workers: int, cores: int) -> None:
+    """The first takes every queue, with all the cores for a scan. The others share the single slices."""
+    supervisor.keep("worker", "app.cli.main", "worker")
+    share = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS") or str(max(1, cores // workers))}
+    for _ in range(workers - 1):
+        supervisor.keep("worker for slices", "app.cli.main", "worker", "--queue", "slices", env=share)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,9 +1,12 @@
 """Keep the child processes of `drapnet serve` running, and end them with it."""
 
 import logging
+import subprocess
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from worker.runtime import children
 
@@ -22,8 +25,10 @@ class Supervisor:
         self._over = threading.Event()
         self._threads: list[threading.Thread] = []
 
-    def keep(self, name: str, module: str, *arguments: str) -> None:
-        self._threads.append(threading.Thread(target=self._keep, args=(name, module, *arguments)))
+    def keep(self, name: str, module: str, *arguments: str, **options: Any) -> None:
+        """`options` are those of `children.start`."""
+        start = partial(children.start, module, *arguments, **options)
+        self._threads.append(threading.Thread(target=self._keep, args=(name, start)))
         self._threads[-1].start()
 
     def __enter__(self) -> "Supervisor":
@@ -34,10 +39,10 @@ class Supervisor:
         for thread in self._threads:
             thread.join()
 
-    def _keep(self, name: str, *command: str) -> None:
+    def _keep(self, name: str, start: Callable[[], subprocess.Popen[bytes]]) -> None:
         pause, first = 0.0, True
         while not self._over.wait(pause):
-            child, started = children.start(*command), time.monotonic()
+            child, started = start(), time.monotonic()
             while child.poll() is None and not self._over.wait(0.2):
                 pass
             children.stop(child)

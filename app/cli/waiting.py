@@ -2,13 +2,12 @@
 
 import threading
 import time
-from collections.abc import Sequence
 
 from drapnet.jobs import job_queue
-from drapnet.jobs.leases import Lease, keep_renewed
+from drapnet.jobs.leases import keep_renewed
 from drapnet.registry.versions import register_shipped
+from drapnet.store import scratch
 from drapnet.store.site import Site, open_site
-from worker.runtime import runner
 
 POLL_SECONDS = 0.2
 
@@ -26,14 +25,18 @@ def let_workers_work(site: Site, *queues: str) -> None:
     with site.session() as db:
         job_queue.requeue_lost_and_commit(db)
         unserved = set(queues) - job_queue.served_queues(db)
-    for queue in unserved:
-        if claimed := runner.claim(site, queue):
-            return _run_here(site, claimed)
+        unserved &= job_queue.due_queues(db)
+    if unserved:
+        return _run_here(site, min(unserved))
     time.sleep(POLL_SECONDS)
 
 
-def _run_here(site: Site, claimed: Sequence[Lease]) -> None:
-    finished = threading.Event()
+def _run_here(site: Site, queue: str) -> None:
+    # It loads torch, which a command needs only where no worker runs.
+    from worker.runtime import runner
+
+    scratch.use_roomiest(site)
+    claimed, finished = runner.claim(site, queue), threading.Event()
     keep_renewed(site, lambda: claimed, finished)
     try:
         runner.run(claimed)

@@ -1,6 +1,7 @@
 """`drapnet worker` and `drapnet migrate`."""
 
 import os
+import threading
 from typing import Annotated, Literal
 
 import typer
@@ -14,29 +15,45 @@ from drapnet.store.site import Site, open_site
 KINDS = {
     "all": job_queue.QUEUES,
     "diagnose": tuple(queue for queue in job_queue.QUEUES if queue != job_queue.RETRAIN),
+    "slices": (job_queue.SLICES,),
     "retrain": (job_queue.RETRAIN,),
 }
 
 
 def worker(
-    queue: Annotated[Literal["all", "diagnose", "retrain"], typer.Option(help="The work to take.")] = "all",
+    queue: Annotated[
+        Literal["all", "diagnose", "slices", "retrain"],
+        typer.Option(
+            help="The work to take. `diagnose` is all but retraining; `slices` is small uploads only."
+        ),
+    ] = "all",
     check: Annotated[
         bool, typer.Option("--check", help="Only test that a worker runs on this host.")
     ] = False,
 ) -> None:
     """Run a worker. It needs the same DRAPNET_* settings as the API."""
-    from worker.main import run_worker
-    from worker.runtime.sweep import host_prefix
-
     if check:
         with Site(Settings()).session() as db:
-            if not job_queue.served_queues(db, host_prefix()):
+            if not job_queue.served_queues(db, job_queue.host_prefix()):
                 raise Refused("No worker is ready on this host. See its log.")
         return
     configure_logging("worker")
-    run_worker(Settings(), KINDS[queue])
+    settings = Settings()
+    if job_queue.SLICES in KINDS[queue]:
+        _start_decoders()
+    # It loads torch, which takes seconds, so it comes after all that can be refused at once.
+    from worker.main import run_worker
+
+    run_worker(settings, KINDS[queue])
     # The work is committed or handed back. An orderly exit would wait on threads that are inside torch.
     os._exit(0)
+
+
+def _start_decoders() -> None:
+    """They start in processes of their own while this one loads torch."""
+    from drapnet.files import reader
+
+    threading.Thread(target=reader.warm_up, daemon=True).start()
 
 
 def migrate() -> None:

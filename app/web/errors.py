@@ -1,22 +1,21 @@
 """Every failure leaves as JSON with a `detail` in words."""
 
-import errno
-import logging
+from contextlib import suppress
 
 from fastapi import FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute, iter_route_contexts
 from pydantic import BaseModel
-from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from app.web.invalid_input import in_words
 from app.web.pages.errors import error_page, wants_page
+from drapnet.cases.locking import DELETED, is_deleted
 from drapnet.errors import NotSignedIn, Refused, Unavailable
-
-log = logging.getLogger(__name__)
+from drapnet.store.outages import DATABASE_AWAY
 
 
 class Problem(BaseModel):
@@ -39,6 +38,20 @@ def answer(request: Request, status: int, detail: str, headers: dict[str, str] |
 
 
 async def _refused(request: Request, error: Refused) -> Response:
+    if error.status in (409, 422) and await case_is_deleted(request):
+        return answer(request, 404, DELETED)
+    return refusal(request, error)
+
+
+async def case_is_deleted(request: Request) -> bool:
+    """Whether the case in the request's path has gone since the request found it."""
+    if case_id := request.path_params.get("case_id"):
+        with suppress(*DATABASE_AWAY):
+            return await run_in_threadpool(is_deleted, request.app.state.site, case_id)
+    return False
+
+
+def refusal(request: Request, error: Refused) -> Response:
     headers = {}
     if isinstance(error, Unavailable):
         headers["Retry-After"] = str(error.retry_after)
@@ -66,19 +79,6 @@ async def _invalid(request: Request, error: RequestValidationError) -> Response:
     return answer(request, 422, in_words(error.errors()))
 
 
-async def _database_away(request: Request, error: Exception) -> Response:
-    log.warning("The database did not answer (%s).", type(error).__name__)
-    return await _refused(request, Unavailable("The database is not answering. Try again shortly.", 3))
-
-
-async def _storage_away(request: Request, error: OSError) -> Response:
-    log.warning("Storage failed (%s, errno %s).", type(error).__name__, error.errno)
-    cause = "disk is full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "storage is not answering"
-    return await _refused(
-        request, Unavailable(f"The server's {cause}. Try again later, or tell an admin.", 30)
-    )
-
-
 async def _sender_left(request: Request, error: ClientDisconnect) -> Response:
     return answer(request, 400, "The connection closed before the request ended. Send it again.")
 
@@ -87,7 +87,4 @@ def handle_errors(app: FastAPI) -> None:
     app.exception_handler(Refused)(_refused)
     app.exception_handler(HTTPException)(_http)
     app.exception_handler(RequestValidationError)(_invalid)
-    for outage in (exc.OperationalError, exc.InterfaceError, exc.TimeoutError):
-        app.exception_handler(outage)(_database_away)
-    app.exception_handler(OSError)(_storage_away)
     app.exception_handler(ClientDisconnect)(_sender_left)

@@ -1,6 +1,7 @@
 """Each request gets an id, a log line and a place in the latency histogram."""
 
 import logging
+import os
 import re
 import time
 import uuid
@@ -16,10 +17,13 @@ from drapnet.logs import log_context
 
 log = logging.getLogger(__name__)
 
+PROCESS_VARIABLE = "DRAPNET_API_PROCESS"
+# Processes that share a port are scraped in turn, so their counts must not share a series.
+PROCESS = {"process": os.environ[PROCESS_VARIABLE]} if PROCESS_VARIABLE in os.environ else {}
 LATENCY = Histogram(
     "drapnet_request_seconds",
     "Time from a request's first byte to its answer's last, in this API process",
-    ["method", "route", "status"],
+    ["method", "route", "status", *PROCESS],
     buckets=(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120),
 )
 POLLED = {"/healthz", "/readyz", "/metrics"}
@@ -63,7 +67,7 @@ class RequestLog:
 def _record(scope: Scope, status: int, seconds: float) -> None:
     method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
     route = getattr(scope.get("route"), "path", "other")
-    LATENCY.labels(method, route, status).observe(seconds)
+    LATENCY.labels(method, route, status, *PROCESS.values()).observe(seconds)
     if route not in POLLED:
         with log_context(method=method, route=route, status=status, ms=round(seconds * 1000, 1)):
             log.info("Request")

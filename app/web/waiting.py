@@ -9,6 +9,7 @@ from typing import Annotated, TypeVar
 
 from fastapi import Depends, Query, Request
 from fastapi.concurrency import run_in_threadpool
+from sqlalchemy.exc import NoResultFound
 from sqlalchemy.orm import Session
 
 from drapnet.jobs import notifications
@@ -78,6 +79,9 @@ class Waiter:
 
 
 def _then_release(db: Session, look: Callable[[], T]) -> T:
+    # A case can be deleted between two of the reads.
+    with suppress(LookupError, NoResultFound), db:
+        return look()
     with db:
         return look()
 

@@ -1,5 +1,6 @@
 """Queue background work by name, and look after it. `leases` is the worker's side."""
 
+import socket
 from collections.abc import Mapping
 from datetime import timedelta
 
@@ -86,6 +87,11 @@ def waiting(db: Session, *queues: str) -> int:
 
 def due_queues(db: Session) -> set[str]:
     return set(db.scalars(select(Job.queue).where(Job.state == "queued", Job.run_after <= now()).distinct()))
+
+
+def host_prefix() -> str:
+    """How the ids of this machine's workers start."""
+    return f"{socket.gethostname()} "
 
 
 def served_queues(db: Session, worker_prefix: str = "") -> set[str]:

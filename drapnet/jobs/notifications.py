@@ -12,6 +12,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from drapnet.jobs import pipes
+from drapnet.store.database import POSTGRES_SILENCE
 from drapnet.store.site import Site, after_commit, site_of
 from drapnet.store.tables.base import new_id
 
@@ -60,7 +61,7 @@ async def _from_postgres(site: Site) -> AsyncIterator[str]:
     from psycopg import AsyncConnection
 
     url = site.engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
-    async with await AsyncConnection.connect(url, autocommit=True, keepalives_idle=20) as connection:
+    async with await AsyncConnection.connect(url, autocommit=True, **POSTGRES_SILENCE) as connection:
         await connection.execute(f"LISTEN {CHANNEL}")
         async for notice in connection.notifies():
             yield notice.payload

@@ -1,5 +1,7 @@
 """Choosing where the networks run, and keeping a GPU busy."""
 
+import logging
+import re
 import threading
 from collections.abc import Callable
 
@@ -8,15 +10,21 @@ from torch import Tensor
 
 from drapnet.errors import Refused
 
+log = logging.getLogger(__name__)
+
 
 class NoSuchDevice(Refused):
     """The device that was asked for is not on this machine."""
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
-    """`auto` takes a GPU when there is one. A GPU that is asked for by name must be there."""
+    """`auto` takes a GPU that this torch can run on, or else the CPU. A GPU that is named must be usable."""
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0):
+            if not (problem := gpu_problem(index)):
+                return torch.device(f"cuda:{index}" if index else "cuda")
+            log.warning("%s It is not used.", problem)
+        return torch.device("cpu")
     try:
         device = torch.device(name)
     except RuntimeError:
@@ -28,7 +36,22 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
             f"The device is set to {name}, but no such GPU is visible. "
             "Check the NVIDIA driver, or set DRAPNET_DEVICE=cpu."
         )
+    if device.type == "cuda" and (problem := gpu_problem(device.index or 0)):
+        raise NoSuchDevice(f"{problem} Use another GPU, or set DRAPNET_DEVICE=cpu.")
     return device
+
+
+def gpu_problem(index: int) -> str | None:
+    """torch calls a GPU available even if it has no code for it, and fails at the first operation."""
+    major, minor = torch.cuda.get_device_capability(index)
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    # Machine code (sm) runs within its own generation. The driver compiles the rest for any later GPU.
+    if not built or any(
+        (int(generation), int(step)) <= (major, minor) and (kind == "compute" or int(generation) == major)
+        for kind, generation, step in built
+    ):
+        return None
+    return f"GPU {index} has compute capability {major}.{minor}, which this build of torch can't run on."
 
 
 class Replay:

@@ -188,14 +188,6 @@ class FolderBlobs(Blobs):
         self.scratch.mkdir(mode=0o700, exist_ok=True)
 
 
-def remove_older(scratch: Path, cutoff: datetime) -> None:
-    """Delete the temporary files and folders that nothing has written to since `cutoff`."""
-    for entry in scratch.glob("*"):
-        with suppress(FileNotFoundError):
-            if max(one.lstat().st_mtime for one in (entry, *entry.rglob("*"))) < cutoff.timestamp():
-                shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()
-
-
 def _sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:

@@ -1,5 +1,7 @@
 """The connection to SQLite or PostgreSQL."""
 
+from typing import Any
+
 from sqlalchemy import Connection, Engine, create_engine, make_url
 from sqlalchemy.exc import ArgumentError, DatabaseError
 
@@ -8,6 +10,14 @@ from drapnet.settings import Settings
 from drapnet.store.sqlite import sqlite_engine
 
 ADVICE = "Set DRAPNET_DATABASE_URL to postgresql://USER:PASSWORD@HOST/NAME, or unset it to use SQLite."
+# A server that vanishes is noticed within about half a minute, whether or not something was just sent to it.
+POSTGRES_SILENCE: dict[str, Any] = {
+    "connect_timeout": 5,
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
 
 
 def open_engine(settings: Settings) -> Engine:
@@ -28,7 +38,7 @@ def open_engine(settings: Settings) -> Engine:
         pool_size=8,
         max_overflow=16,
         pool_timeout=10,
-        connect_args={"connect_timeout": 5, "keepalives_idle": 20},
+        connect_args=POSTGRES_SILENCE,
     )
 
 

@@ -168,7 +168,8 @@ class Stack(ExitStack):
         """Docker's DNS would give one address for each replica."""
         site = self._here("proxy", Path(service["volumes"][0]["source"]).read_text())
         servers = " ".join(f"server {HOST}:{port};" for port in self.api_ports)
-        (self.folder / "site.conf").write_text(site.replace(f"server api:{self.api_ports[0]};", servers))
+        site = re.sub(r"resolver .*", "", site).replace(f"api:{self.api_ports[0]};", "api;")
+        (self.folder / "site.conf").write_text(f"upstream api {{ {servers} }}\n{site}")
         (self.folder / "nginx.conf").write_text(NGINX_MAIN)
         request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=drapnet -addext subjectAltName=IP:127.0.0.1"
         files = ["-keyout", self.certificate.with_name("key.pem"), "-out", self.certificate]

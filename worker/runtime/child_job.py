@@ -12,6 +12,7 @@ from drapnet.jobs import job_queue, leases
 from drapnet.jobs.leases import Lease, Stopping
 from drapnet.logs import configure_logging
 from drapnet.settings import Settings
+from drapnet.store import scratch
 from drapnet.store.site import Site
 from worker.runtime import children, runner
 
@@ -45,6 +46,7 @@ def _die_if_hung(lease: Lease) -> None:
 def _main(job_id: str, token: str) -> None:
     configure_logging("worker")
     lease = leases.resume(Site(Settings()), job_id, token)
+    scratch.use_roomiest(lease.site)
     signal.signal(signal.SIGTERM, lambda *_: lease.stopping.set())
     threading.Thread(target=_die_if_hung, args=[lease], daemon=True).start()
     if lease.queue == job_queue.RETRAIN:

@@ -16,7 +16,9 @@ from pathlib import Path
 GRACE_SECONDS = 15
 
 
-def start(module: str, *arguments: str, env: dict[str, str] | None = None) -> subprocess.Popen[bytes]:
+def start(
+    module: str, *arguments: str, env: dict[str, str] | None = None, pass_fds: tuple[int, ...] = ()
+) -> subprocess.Popen[bytes]:
     """In a session of its own: Ctrl-C reaches only the parent, which stops things in the right order."""
     # With -P, a folder named `app` or `worker` where the user stands can't take the place of ours.
     paths = filter(None, [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")])
@@ -24,6 +26,7 @@ def start(module: str, *arguments: str, env: dict[str, str] | None = None) -> su
         [sys.executable, "-P", "-m", "worker.runtime.children", module, *arguments],
         stdin=subprocess.PIPE,
         start_new_session=True,
+        pass_fds=pass_fds,
         env=os.environ | (env or {}) | {"PYTHONPATH": os.pathsep.join(paths)},
     )
 

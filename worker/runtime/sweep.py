@@ -3,7 +3,6 @@
 import logging
 import os
 import signal
-import socket
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
@@ -23,15 +22,11 @@ MISSED_BEATS = 3
 log = logging.getLogger(__name__)
 
 
-def host_prefix() -> str:
-    return f"{socket.gethostname()} "
-
-
 class Sweep:
     def __init__(self, site: Site, queues: Mapping[str, QueueThreads]) -> None:
         self._site = site
         self._queues = queues
-        self._id = host_prefix() + new_id()
+        self._id = job_queue.host_prefix() + new_id()
         self._over = threading.Event()
         self._beat_seconds = site.settings.lease_seconds / RENEWALS_PER_LEASE
 

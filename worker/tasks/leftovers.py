@@ -1,20 +1,18 @@
 """Remove the stored files that no row names: what killed processes and failed deletions left behind."""
 
 import logging
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import islice
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from drapnet.cases.originals import INCOMING, RECEIVED
 from drapnet.registry.bundles import key_of
-from drapnet.store import ownership
-from drapnet.store.blobs import PROBES, remove_older
+from drapnet.store import ownership, scratch
+from drapnet.store.blobs import PROBES
 from drapnet.store.site import Site
-from drapnet.store.tables.base import id_time, now
 from drapnet.store.tables.cases import Case, Slice
-from drapnet.store.tables.jobs import Job
 from drapnet.store.tables.metadata import metadata
 from drapnet.store.tables.registry import ModelVersion
 
@@ -29,9 +27,8 @@ log = logging.getLogger(__name__)
 
 
 def remove(site: Site) -> None:
-    cutoff = _settled_before(site)
-    for scratch in {site.blobs.scratch, site.settings.scratch_dir}:
-        remove_older(scratch, cutoff)
+    cutoff = scratch.settled_before(site)
+    scratch.remove_older(site, cutoff)
     ownership.claim(site)
     if foreign := ownership.foreign_marks(site):
         log.warning(
@@ -52,14 +49,6 @@ def unnamed(site: Site, cutoff: datetime) -> list[str]:
         with site.session() as db:
             found += _unnamed_among(db, batch)
     return found
-
-
-def _settled_before(site: Site) -> datetime:
-    """A file is stored before its row. A running job may yet name any that it has stored."""
-    with site.session() as db:
-        oldest_lease = db.scalar(select(func.min(Job.lease)).where(Job.state == "running"))
-    start = min(now(), id_time(oldest_lease)) if oldest_lease else now()
-    return start - timedelta(seconds=site.settings.leftover_seconds)
 
 
 def _unnamed_among(db: Session, keys: list[str]) -> set[str]:

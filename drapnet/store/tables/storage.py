@@ -1,5 +1,7 @@
 """The tie between a database and its file storage."""
 
+from datetime import datetime
+
 from sqlalchemy.orm import Mapped, mapped_column
 
 from drapnet.store.tables.base import Base
@@ -11,3 +13,4 @@ class StorageMark(Base):
     __tablename__ = "storage_marks"
 
     blob: Mapped[str] = mapped_column(primary_key=True)
+    checked_at: Mapped[datetime | None] = mapped_column(doc="Set to test that the database takes writes.")
