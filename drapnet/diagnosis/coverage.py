@@ -40,10 +40,13 @@ class Coverage:
     """Many different slices claim the same places."""
 
 
-def coverage(positions: Sequence[float | None], areas: Sequence[float | None], lost: int = 0) -> Coverage:
+def coverage(
+    positions: Sequence[float | None], areas: Sequence[float | None], lost: int = 0, loose: bool = True
+) -> Coverage:
     """Judge a scan from each slice's position in mm and its area of lung, in any unit, from head to feet.
 
     An area is None where the gate saw no lung; at least one is not. `lost` files could not be decoded.
+    Slices without positions are `loose` pictures, unless they came in one volume.
     """
     count = len(areas)
     lung = np.flatnonzero([area is not None for area in areas])
@@ -64,7 +67,8 @@ def coverage(positions: Sequence[float | None], areas: Sequence[float | None], l
     share = area / max(np.quantile(area, 0.9), 1e-9)
     body = np.flatnonzero(share >= min(TIP_SHARE, share.max()))
     # A few pictures were chosen by someone, who may have chosen one for its apex.
-    tips = np.full(len(lung), placed or count >= FEWEST_PICTURES)
+    is_scan = placed or not loose or count >= FEWEST_PICTURES
+    tips = np.full(len(lung), is_scan)
     tips[body[0] : body[-1] + 1] = False
 
     at_top, at_bottom = lung[0] == 0, lung[-1] == count - 1
@@ -80,12 +84,12 @@ def coverage(positions: Sequence[float | None], areas: Sequence[float | None], l
         missing = step > WIDEST_STEP_MM or unread > MISSING_SHARE or (holes > WIDEST_STEP_MM).any()
     else:
         missing = False
-        partial = partial or len(lung) < FEWEST_PICTURES
+        partial = partial or (loose and len(lung) < FEWEST_PICTURES)
     # Files that are lost at regular steps leave no gap, and would pass for thick slices.
     missing = missing or lost > MISSING_SHARE * count
     # A chest scan is mostly lung, and a whole-body scan holds the lungs whole.
     little = length < widths.sum() / 3 and length < (100 if at_top or at_bottom else 40)
-    incidental = little and (placed or count >= FEWEST_PICTURES)
+    incidental = little and is_scan
     repeated = count - len(levels) > MISSING_SHARE * count
     return Coverage(lung, widths[lung], tips, bool(incidental), bool(missing), bool(partial), repeated)
 

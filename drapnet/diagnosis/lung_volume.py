@@ -102,12 +102,13 @@ def join_lungs(outlines: Sequence[Outline | None]) -> LungVolume:
 
 
 def _keep_true_lung(cells: Cells, hounsfield: bool, middle: float, widest: int, least_aerated: float) -> None:
-    """Clear airways and pockets of gas, and all of it if no aerated lung is left: kidneys hold no air."""
+    """Clear airways, pockets of gas and airless scraps, and all of it if no aerated lung is left."""
     count, parts, stats, centres = cv2.connectedComponentsWithStats(cells & LUNG, connectivity=4)
     gas, aerated = (np.bincount(parts[has(cells, bit)], minlength=count) for bit in (GAS, AERATED))
     areas, lengths = stats[:, cv2.CC_STAT_AREA], stats[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(1)
     central = np.abs(centres[:, 0] - middle) < AIRWAY_OFFSET * len(cells)
     foreign = central & (lengths < AIRWAY_LENGTH * len(cells)) & (areas < areas[1:].sum())
+    foreign |= (aerated < 0.05 * areas) & (areas < 0.1 * areas[1:].sum())
     if hounsfield:
         foreign |= (gas > 0.5 * aerated) & (areas < GAS_POCKET * widest)
     if hounsfield and aerated[~foreign].sum() < least_aerated:

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from drapnet.schema import ReviewReason
 
+STALE = "stale"
+
 REASONS = {
     "possible_lesion": "The signs of disease are weak, or the outline and the classifier disagree.",
     "small_focus": "The opacity is small. It may be a nodule or early tuberculosis: look at the key slices.",
@@ -16,13 +18,14 @@ REASONS = {
     "missing_slices": "Lung slices are missing, unreadable or far apart. A lesion could lie in a gap.",
     "partial_lungs": "These slices do not cover the lungs from apex to base. The rest was not judged.",
     "repeated_slices": "Many different slices lie at the same places. This series may mix two acquisitions.",
+    STALE: "More images arrived, and the series can't be read now. This answer is for the earlier ones.",
     "unsure_orientation": "It is not clear which way up this picture is. The model needs it upright.",
 }
 
 ABOUT_THE_NAME = frozenset({"cause_unclear", "low_confidence", "members_disagree", "other_disease"})
 
 TECHNICAL = frozenset(
-    {"unfamiliar", "missing_slices", "partial_lungs", "repeated_slices", "unsure_orientation"}
+    {"unfamiliar", "missing_slices", "partial_lungs", "repeated_slices", "unsure_orientation", STALE}
 )
 """These doubt the scan, or the model's fitness for it. The others are about what the lungs show."""
 

@@ -43,7 +43,8 @@ class Tally:
         if not volume.cells.any():
             return self._refusal("no_lung", REASONS["no_lung"])
         positions = [one.position for one in self.slices]
-        cover = coverage(positions, [area or None for area in volume.areas], self.lost + self.scan.lost)
+        areas, lost = [area or None for area in volume.areas], self.lost + self.scan.lost
+        cover = coverage(positions, areas, lost, loose=self.scan.kind == "picture")
         if cover.incidental:
             return self._refusal("no_lung", EDGE_OF_LUNGS)
         kept = set(cover.lung.tolist())

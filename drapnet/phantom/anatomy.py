@@ -137,8 +137,10 @@ class _Chest:
         halves = np.maximum(self.cavity(-1, shrink), self.cavity(1, shrink))
         lungs = canvas.rounded(halves * (1 - mediastinum), 1.8)
         # Lying on the back, the lungs are a little denser behind.
-        tissue = -865 + 0.3 * canvas.y + 9 * self.grain + 13 * canvas.texture(self.rng, 2.2)
+        tissue = -875 + 0.2 * canvas.y + 5 * self.grain + 11 * canvas.texture(self.rng, 2.2)
         tree = vessels(canvas, self.seed, self.level * LUNG_HEIGHT, self.scale)
+        # Real vessels are too fine to see near the chest wall. More than that looks like disease.
+        tree *= canvas.blur(np.maximum(halves, self.oval(0, 0, 70, 60)), 22) ** 6
         canvas.paint(lungs, tissue + tree * (BLOOD - tissue))
         return lungs
 

@@ -58,6 +58,6 @@ def vessels(canvas: Canvas, seed: int, depth: float, scale: float) -> Layer:
             ((ends * scale / canvas.pixel + canvas.size / 2) * 2**_SUBPIXEL_BITS).astype(int).tolist()
         )
         width = 2 * radius[index] / canvas.pixel
-        shade = 255 * min(1.0, 0.1 + 0.5 * radius[index]) * min(1.0, 0.4 + width)
+        shade = 255 * min(1.0, 0.22 * radius[index] ** 3) * min(1.0, 0.4 + width)
         cv2.line(picture, one, other, shade, max(1, round(width * 0.7)), cv2.LINE_AA, _SUBPIXEL_BITS)
     return canvas.blur((picture / 255).astype(np.float32), 0.55)
