@@ -68,6 +68,9 @@ class Settings(BaseSettings):
     blind_reading: bool = Field(
         default=False, description="Hide the model's answer from a reader until they vote."
     )
+    earned_name_ppv: float = Field(
+        default=0.9, gt=0, lt=1, description="What the lower bound of a name's PPV must reach to earn it."
+    )
     retention_days: PositiveInt | None = Field(default=None, description="Delete cases older than this.")
     dicom_quiet_seconds: float = Field(
         default=10, gt=0, le=86_400, description="A received series is complete after this long a silence."

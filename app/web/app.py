@@ -16,6 +16,7 @@ from app.web.pages.rendering import mount_static
 from app.web.routes import (
     accounts,
     docs,
+    evidence,
     failed_uploads,
     health,
     images,
@@ -25,6 +26,7 @@ from app.web.routes import (
     oversight,
     pacs,
     pulls,
+    reader_studies,
     reading_room,
     uploads,
 )
@@ -40,6 +42,8 @@ ROUTERS = [
     failed_uploads.router,
     reading_room.router,
     oversight.router,
+    evidence.router,
+    reader_studies.router,
     models.router,
     pacs.router,
     pulls.router,

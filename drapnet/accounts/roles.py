@@ -25,7 +25,7 @@ Ability = Literal[
 _STAFF: frozenset[Ability] = frozenset(("use_pages", "see_every_case", "give_feedback", "rerun"))
 _EVIDENCE: frozenset[Ability] = frozenset(("load_results", "see_evidence"))
 _JUNIOR: frozenset[Ability] = _STAFF | {"vote", "send_to_pacs"}
-_SENIOR: frozenset[Ability] = _JUNIOR | {"settle", "confirm"} | _EVIDENCE
+_SENIOR: frozenset[Ability] = _JUNIOR | _EVIDENCE | {"settle", "confirm"}
 
 # No role both votes and sees every vote, or its own vote would not be independent.
 ABILITIES: dict[Role, frozenset[Ability]] = {

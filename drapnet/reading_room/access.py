@@ -22,6 +22,7 @@ def case_for(db: Session, user: User, case_id: str) -> Case:
     case = db.scalar(_CASE, {"case": case_id})
     if case is None or not permissions.knows(user, case.owner_id):
         raise NotFound("There is no such case. Check the id; the case may have been deleted.")
+    _refuse_if_in_study(db, user, case.upload_id)
     return case
 
 
@@ -29,7 +30,13 @@ def upload_for(db: Session, user: User, upload_id: str) -> Upload:
     upload = completion.find(db, upload_id)
     if upload is None or not permissions.knows(user, upload.owner_id):
         raise NotFound("There is no such upload. Check the id; its cases may have been deleted.")
+    _refuse_if_in_study(db, user, upload.id)
     return upload
+
+
+def _refuse_if_in_study(db: Session, user: User, upload_id: str) -> None:
+    if may(user, "vote") and withheld.hides_upload(db, user, upload_id):
+        raise Forbidden("This imported case is hidden from you until you finish your reader study.")
 
 
 def view_pixels(db: Session, user: User, case: Case) -> None:

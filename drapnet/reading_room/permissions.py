@@ -78,6 +78,8 @@ def for_cases(
 
 def where_known(user: User, case: type[Case]) -> ColumnElement[bool]:
     """`Permissions.case` as a condition."""
+    if may(user, "vote"):
+        return ~withheld.where_hidden_whole(user, case)
     return true() if sees_every_case(user) else case.owner_id == user.id
 
 

@@ -112,7 +112,7 @@ class _Studies:
 
     def count(self, db: Session) -> int:
         narrowed = self._query.model_dump(exclude={"limit", "offset"}, exclude_defaults=True)
-        if not narrowed and permissions.sees_every_case(self._user):
+        if not (narrowed or self._hidden) and permissions.sees_every_case(self._user):
             # In this form SQLite walks the index of studies, and need not sort.
             keys = select(Case.study_key).distinct().subquery()
             return db.scalar(select(func.count()).select_from(keys)) or 0

@@ -28,11 +28,10 @@ class Score(BaseModel):
     @classmethod
     def of(cls, estimate: metrics.Estimate, count: int | None = None, total: int | None = None) -> Self:
         """The interval is rounded outwards, so that 0.89997 never passes for 0.9."""
-        value, low, high = (
-            None if math.isnan(number) else rounding(round(number * 10_000, 6)) / 10_000
-            for number, rounding in zip(estimate, (round, math.floor, math.ceil), strict=True)
-        )
-        return cls(value=value, low=low, high=high, count=count, total=total)
+        value, low, high = (round(number * 10_000, 6) for number in estimate)
+        rounded = np.array([np.round(value), np.floor(low), np.ceil(high)]) / 10_000
+        known = [None if math.isnan(number) else number for number in rounded.tolist()]
+        return cls(value=known[0], low=known[1], high=known[2], count=count, total=total)
 
 
 class Accuracy(BaseModel):

@@ -84,7 +84,8 @@ class References:
 
 def outline_of(one: SliceFinding, lesions: Mask, lungs: Mask | None) -> Outline:
     """With no lung mask, the model's own lungs and the true lesions together stand in for it."""
-    drawn = mask_picture(*((one.lung.mask, one.lung.crop) if one.lung else (None, None)), one.shape)
+    packed, crop = (one.lung.mask, one.lung.crop) if one.lung else (None, None)
+    drawn = mask_picture(packed, crop, one.shape)
     lung, opacity = drawn != OUTSIDE, drawn == OPACITY
     true_lung = (lung if lungs is None else lungs) | lesions
     return Outline(*(int(mask.sum()) for mask in (lung, opacity, true_lung, lesions, opacity & lesions)))

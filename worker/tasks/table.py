@@ -17,7 +17,9 @@ from drapnet.registry import runs
 from drapnet.store.site import Site
 from drapnet.uploads import failures
 from drapnet.uploads.intake import DIAGNOSE
-from worker.tasks import diagnose, explain, leftovers, pull, rerun, retrain, send_results
+from drapnet.validation.site_rules import RESTATE
+from drapnet.validation.unanswered import READ_UNANSWERED
+from worker.tasks import diagnose, evidence, explain, leftovers, pull, rerun, retrain, send_results
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ TASKS = {
     runs.RETRAIN: Task(retrain.retrain),
     runs.COMPARE: Task(retrain.compare),
     RERUN: Task(rerun.run),
+    RESTATE: Task(evidence.restate),
+    READ_UNANSWERED: Task(evidence.read_unanswered),
     EXPLAIN: Task(explain.run),
     deliveries.SEND: Task(send_results.send, deliveries.give_up),
     pulls.PULL: Task(pull.run, pulls.give_up),
@@ -46,6 +50,7 @@ CHORES: list[tuple[float, Callable[[Site], object]]] = [
     (3600, series.forget_skipped),
     (3600, pulls.forget_old),
     (300, runs.remove_checkpoints),
+    (15, evidence.lapse_names),
     (300, retention.expire),
     (1800, leftovers.remove),
     (3600, job_queue.forget_old),

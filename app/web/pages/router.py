@@ -2,9 +2,10 @@
 
 from fastapi import APIRouter
 
-from app.web.pages import account, admin, model_card, models, pacs, reading_room, sign_on, viewer
+from app.web.pages import account, admin, model_card, models, pacs, reading_room, sign_on, validation, viewer
 
 PAGES = [
+    validation.router,
     account.router,
     admin.router,
     model_card.router,

@@ -65,6 +65,19 @@ EXPECTED = {
     ("admin", "integration"): ["GET /changes"],
     (*ADMINS, "service"): ["GET /metrics"],
 }
+STUDY_CASE = "/reader-studies/{study_id}/cases/{position}"
+EXPECTED[READERS] += [
+    "GET /ui/reader-studies/{study_id}",
+    "POST /reader-studies/{study_id}/next",
+    f"PUT {STUDY_CASE}/reads/{{arm}}",
+    *(f"GET {STUDY_CASE}/{part}" for part in ("heat", "masks", "slices/{index}/pixels")),
+]
+EXPECTED[*SENIORS, "admin"] = [
+    "GET /reader-studies/{study_id}",
+    "GET /ui/evidence",
+    *(f"GET /evidence{part}" for part in ("", "/model-in-view", "/cases.csv", "/rules", "/drift")),
+]
+EXPECTED[*SENIORS, "admin", "integration"] = ["POST /confirmations", "POST /confirmations/csv"]
 NAMED = {route: roles for roles, routes in EXPECTED.items() for route in routes}
 
 
