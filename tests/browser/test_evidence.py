@@ -61,7 +61,7 @@ def test_from_an_import_to_an_earned_name(
     readers = {"ann": "1", "bob": "1", "cy": "2"}
     for name in readers:
         make_user("junior", name)
-    admin.get_by_role("link", name="Studies").click()
+    admin.get_by_role("link", name="Reader studies").click()
     admin.get_by_role("button", name="New study").click()
     admin.get_by_label("Name, which").fill("Pilot")
     for name in readers:

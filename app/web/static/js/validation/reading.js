@@ -45,7 +45,7 @@ function showFinished({ study }) {
 }
 
 function showStep({ study, arm, position, total, unaided_label, case: record }) {
-  const about = [record.age, record.sex].filter(Boolean).join(", ");
+  const about = [record.age && `Age: ${record.age}`, record.sex && `Sex: ${record.sex}`].filter(Boolean).join(", ");
   fill($("patient"), el("h1", {}, `Case ${position} of ${total}`), el("p", { className: "muted written" }, study), el("p", {}, about));
   const unaided = arm === "unaided";
   if (unaided) fill($("finding"), el("p", { className: "banner" }, "The model's answer shows after your unaided read."));
