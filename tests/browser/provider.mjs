@@ -51,6 +51,7 @@ async function logIn(provider, request, response) {
 const trueNow = Date.now;
 
 createServer((request, response) => {
+  console.log(request.url, request.headers.referer);
   const { signs_with, publishes, hours_behind } = state();
   Date.now = () => trueNow() - (request.url === "/token" ? hours_behind * 3600_000 : 0);
   const provider = withKey(request.url === "/jwks" ? (publishes ?? signs_with) : signs_with);

@@ -79,7 +79,9 @@ def is_refused(page, why):
     assert page.request.get("/account").status == 401
 
 
-def test_a_link_from_the_ris_opens_its_study_after_signing_on_and_tells_no_server(arrive, make_case):
+def test_a_link_from_the_ris_opens_its_study_after_signing_on_and_tells_no_server(
+    arrive, provider, make_case
+):
     make_case(accession="ACC-76")
     case = make_case(accession="ACC-77")
     page, sent = arrive("/ui/open#accession=ACC-77"), []
@@ -87,6 +89,8 @@ def test_a_link_from_the_ris_opens_its_study_after_signing_on_and_tells_no_serve
     sign_on(page, "s1").wait_for_url(f"/ui/cases/{case.id}")
     signed_in_as(page, "ann junior")
     assert not [one.url for one in sent if "ACC-77" in one.url + one.headers.get("referer", "")]
+    assert "/auth?" in provider.output()
+    assert "ACC-77" not in provider.output()
     asked = next(parse_qs(urlsplit(one.url).query) for one in sent if "/auth?" in one.url)
     assert (asked["response_type"], asked["code_challenge_method"]) == (["code"], ["S256"])
 

@@ -5,9 +5,11 @@ import re
 import numpy as np
 import pytest
 from fastapi.routing import iter_route_contexts
+from sqlalchemy import update
 
 from drapnet.registry.versions import register_shipped
 from drapnet.store.tables.accounts import ROLES
+from drapnet.store.tables.reading_room import StoredFinalLabel, Vote
 from tests.readers import agree, put
 
 SENIORS = ("senior", "lead")
@@ -15,6 +17,7 @@ READERS = ("junior", *SENIORS)
 ADMINS = ("lead", "admin")
 STAFF = (*READERS, "admin")
 ANYONE = (None, *ROLES)
+TIMES = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]+")
 
 EXPECTED = {
     ANYONE: [
@@ -168,3 +171,22 @@ def test_no_route_tells_a_blind_reader_what_the_model_or_the_others_said(
     for route in routes:
         if route.startswith("GET") and "/docs" not in route and "/metrics" not in route:
             assert seen(route, ill) == seen(route, healthy), route
+
+
+def test_no_route_changes_for_a_lead_with_what_others_voted(routes, client, make_case, db):
+    lead, case = client("lead"), make_case("CAP", patient_id="7")
+    make_case("CAP", patient_id="7", study_date="20200101")
+    agree(client, case, "CAP")
+    # The supply for retraining is a total of the whole site. The others change with each request.
+    left_out = ("/retraining/labels", "/metrics", "/admin/audit", "/dicom")
+    reads = [route for route in routes if route.startswith("GET") and not route.endswith(left_out)]
+
+    def seen():
+        return {route: TIMES.sub(b"", call(lead, route, case).content) for route in reads}
+
+    before = seen()
+    for table in (Vote, StoredFinalLabel):
+        db.execute(update(table).values(label="SPT"))
+    db.commit()
+    after = seen()
+    assert [route for route in before if before[route] != after[route]] == []

@@ -39,6 +39,7 @@ const forms = {
 // The destination may name an accession, so it waits in this tab and never goes to the provider.
 $("sign-on")?.addEventListener("click", () => {
   sessionStorage.setItem("destination", destination());
+  history.replaceState(null, "", "/sign-in");
   location.replace(signedOutLast() ? "/sign-on?again=true" : "/sign-on");
 });
 
