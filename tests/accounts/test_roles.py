@@ -1,6 +1,9 @@
 """The roles that do two jobs: a lead reads and administers, and an integration speaks for a RIS."""
 
 from drapnet.accounts.roles import ABILITIES, DESCRIPTIONS
+from drapnet.registry import versions
+from drapnet.registry.comparison import Judged, Said, compare
+from drapnet.registry.reports import store_comparison
 from drapnet.store.tables.accounts import ROLES
 from tests.readers import agree, listed, put, vote
 
@@ -66,3 +69,25 @@ def test_an_integration_searches_exactly_and_each_of_its_reads_is_audited(client
         assert ris.get(path).status_code == 200
     log = root.get("/admin/audit", params={"user": "ris", "case_id": case.id}).json()["events"]
     assert [event["action"] for event in reversed(log)] == [*["listed"] * 3, "feed", "view", "download"]
+
+
+def test_a_models_comparison_lists_for_a_lead_only_the_cases_that_they_voted_on(client, make_case, db, blobs):
+    lead, cases = client("lead"), [make_case("CAP"), make_case("CAP")]
+    versions.register_shipped(db, blobs)
+    version = versions.serving_version(db)
+    old, new = (Said(label=label, needs_review=False) for label in ("CAP", "SPT"))
+    judged = [
+        Judged(case_id=one.id, patient=one.id, truth="SPT", serving=old, candidate=new) for one in cases
+    ]
+    store_comparison(db, compare(version, version, judged))
+    db.commit()
+
+    def listed_for(reader):
+        return {
+            row["case_id"]
+            for row in reader.get(f"/admin/models/{version}").json()["comparison"]["differences"]
+        }
+
+    assert (listed_for(lead), len(listed_for(client("admin")))) == (set(), 2)
+    vote(lead, cases[0], "CAP")
+    assert listed_for(lead) == {cases[0].id}
