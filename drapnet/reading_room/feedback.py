@@ -41,7 +41,8 @@ def amend(db: Session, case: Case, user: User, change: Amendment, settings: Sett
     """Change only what is named, so that two tabs never erase each other. A repeat changes nothing."""
     mine = _to_change(db, case, user, change.heatmap is not None, settings)
     order = slice_order(db, case.id)
-    if change.slice_count not in (None, len(order)):
+    names_slices = change.pick or change.unpick or change.draw or change.erase
+    if names_slices and change.slice_count not in (None, len(order)):
         raise Conflict("This case has gained slices, so their numbers have changed. Mark the slice again.")
     if "heatmap" in change.model_fields_set:
         mine.heatmap = change.heatmap

@@ -12,7 +12,12 @@ const REASONS = {
   partial_lungs: "Only part of the lungs",
 };
 
-export const secondLine = (...parts) => el("div", { className: "fine" }, parts.filter(Boolean).join(" · "));
+export const secondLine = (...parts) =>
+  el(
+    "div",
+    { className: "fine parts" },
+    parts.filter(Boolean).map((part, at) => [at > 0 && " · ", el("span", {}, part)]),
+  );
 
 export function patientCell(item) {
   const name = patientName(item);
