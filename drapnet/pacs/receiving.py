@@ -6,6 +6,7 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from drapnet import audit
 from drapnet.errors import TooLarge, Unavailable
 from drapnet.files.limits import MAX_FILES
 from drapnet.pacs.instance import Instance
@@ -69,8 +70,10 @@ def _upload_for(db: Session, instance: Instance, sender: str) -> str:
             description=instance.description,
             quiet_since=now(),
         )
-        db.add(Upload(id=series.upload_id, origin="dicom"))
+        upload = Upload(id=series.upload_id, origin="dicom")
+        db.add(upload)
         db.flush()
+        audit.record_upload(db, upload, sender=sender)
         db.add(series)
         try:
             db.commit()
