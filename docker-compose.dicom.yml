@@ -1,7 +1,16 @@
 # Receives DICOM from the peers that an admin has named, as the AE title DRAPNET.
 # To turn it on, add it in `.env`: COMPOSE_FILE=docker-compose.yml:docker-compose.dicom.yml
+x-certificates: &certificates
+  # For DICOM over TLS. The DRAPNET_DICOM_TLS_* settings name its files as /dicom-tls/NAME.
+  volumes:
+    - ./dicom-tls:/dicom-tls:ro
+
 services:
+  api: *certificates
+  worker: *certificates
+
   dicom:
+    <<: *certificates
     extends: {file: docker-compose.yml, service: migrate}
     command: [python, -m, app.pacs, --host, 0.0.0.0, --port, "11112"]
     ports:

@@ -17,6 +17,7 @@ COMMANDS = {
     "worker": ("app.cli.worker:worker", "Run a worker for a site that is served elsewhere."),
     "predict": ("app.cli.predict:predict", "Diagnose files here, with no server."),
     "train": ("app.cli.train:train", "Train a new model on labelled files."),
+    "doctor": ("app.cli.doctor:doctor", "Check the site, and say what to do about each failure."),
     "migrate": ("app.cli.worker:migrate", "Bring the database up to date."),
     "evaluate": ("app.cli.evaluate:evaluate", "Score a model on your own labelled cases."),
     "paper": ("app.cli.paper:paper", "Repeat the experiments of the two papers."),

@@ -24,6 +24,13 @@ def foreign_marks(site: Site) -> set[str]:
     return set(site.blobs.keys(MARKS)) - {own_mark(site)}
 
 
+def advice(foreign: set[str]) -> str:
+    return (
+        "Another database uses this storage, so no leftover file is removed. Check DRAPNET_DATABASE_URL. "
+        f"If that database is gone, delete {min(foreign)} from the storage."
+    )
+
+
 def claim(site: Site) -> None:
     """Mark storage that has no mark yet."""
     if not any(site.blobs.keys(MARKS)):

@@ -31,11 +31,7 @@ def remove(site: Site) -> None:
     scratch.remove_older(site, cutoff)
     ownership.claim(site)
     if foreign := ownership.foreign_marks(site):
-        log.warning(
-            "Another database uses this storage, so nothing is swept. Check DRAPNET_DATABASE_URL. "
-            "If that database is gone, delete %s from the storage.",
-            min(foreign),
-        )
+        log.warning("%s", ownership.advice(foreign))
     elif leftovers := unnamed(site, cutoff):
         site.blobs.delete_all(leftovers)
         log.info("Removed %d files that no row names.", len(leftovers))
