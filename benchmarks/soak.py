@@ -1,8 +1,9 @@
-"""Nothing acknowledged is lost or doubled while processes die, and memory stays flat.
+"""Nothing acknowledged is lost or doubled while things fail, no file is left over, and memory stays flat.
 
-    python -m benchmarks.soak --uploads 1000 --faults 18 --requests 10000
+    python -m benchmarks.soak --uploads 1000 --faults 20 --requests 10000
 
-It starts its own servers on loopback, and exits with 1 if a promise was broken.
+It starts its own servers on loopback, and exits with 1 if a promise was broken. As root, the site lies
+on a small disk in memory, which it also fills.
 """
 
 import argparse
@@ -21,6 +22,7 @@ import httpx
 from sqlalchemy import func, select
 
 from benchmarks.soak_sites import FORMS, Target
+from benchmarks.soak_troubles import Troubles
 from drapnet.files.isolation import MAX_DECODERS
 from drapnet.labels import LABELS
 from drapnet.phantom.files import dicom_bytes, png_bytes, scan_files
@@ -59,8 +61,10 @@ class Outcome:
 class Soak:
     """Uploads are let out in rounds, and each round's fault strikes at a random point within it."""
 
-    def __init__(self, target: Target, seed: int = 0) -> None:
+    def __init__(self, target: Target, seed: int = 0, outage_seconds: float = 10) -> None:
         self.target = target
+        self._troubles = Troubles(target, outage_seconds)
+        self.faults = target.faults | self._troubles.faults
         self.outcome = Outcome()
         self._random = random.Random(seed)
         self._inputs = make_inputs()
@@ -74,7 +78,7 @@ class Soak:
         undisturbed = [
             self._post(self._admin, files, f"calm-{n}", 120) for n, files in enumerate(self._inputs)
         ]
-        names = list(self.target.faults)
+        names = list(self.faults)
         plan = [name for _ in range(faults) for name in self._random.sample(names, len(names))][:faults]
         with ThreadPoolExecutor(CLIENTS) as pool:
             sending = []
@@ -83,7 +87,7 @@ class Soak:
                 sending += [pool.submit(self._send, number) for number in range(first, last)]
                 moment = self._random.randint(first + 1, (first + last + 1) // 2)
                 wait_until(lambda n=moment: len(self._uploads) >= n, "uploads", PATIENCE_SECONDS)
-                self.target.faults[fault]()
+                self.outcome.broken += self.faults[fault]() or []
                 self.outcome.faults[fault] += 1
                 self.target.wait_until_ready()
             for sent in sending:
@@ -93,6 +97,7 @@ class Soak:
             self._check_upload(number, undisturbed[number % len(undisturbed)])
         self._check_votes()
         self._check_counts(uploads + len(undisturbed))
+        self.outcome.broken += self._troubles.unnamed_files()
         return self.outcome
 
     def _insist(self, client: httpx.Client, method: str, url: str, **options: object) -> httpx.Response:
@@ -227,7 +232,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--form", choices=FORMS, help="by default, both")
     parser.add_argument("--uploads", type=int, default=120)
-    parser.add_argument("--faults", type=int, default=6)
+    parser.add_argument("--faults", type=int, default=10)
     parser.add_argument("--requests", type=int, default=0, help="then watch memory over this many")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()

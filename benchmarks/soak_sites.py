@@ -12,6 +12,9 @@ import redis
 
 from tests.live import DRAPNET, Live, environment
 from tests.servers import Postgres, Process, Redis, running, wait_until
+from tests.small_disk import small_disk
+
+SETTINGS: dict[str, object] = {"min_free_bytes": 0, "dicom_silence_seconds": 1}
 
 
 @dataclass
@@ -58,8 +61,8 @@ def _restart(server: Process) -> None:
 
 
 @contextmanager
-def embedded(folder: Path, **settings: object) -> Iterator[Target]:
-    with Live(folder, **settings) as api:
+def embedded(folder: Path, megabytes: int = 1024, **settings: object) -> Iterator[Target]:
+    with small_disk(folder / "site", megabytes), Live(folder, **SETTINGS | settings) as api:
 
         def kill_worker() -> None:
             _kill(wait_until(psutil.Process(api.popen.pid).children, "a worker"))
@@ -75,8 +78,10 @@ def embedded(folder: Path, **settings: object) -> Iterator[Target]:
 
 
 @contextmanager
-def production(folder: Path, workers: int = 2, **settings: object) -> Iterator[Target]:
+def production(folder: Path, workers: int = 2, megabytes: int = 1024, **settings: object) -> Iterator[Target]:
     with ExitStack() as stack:
+        stack.enter_context(small_disk(folder / "site", megabytes))
+        settings = SETTINGS | settings
         database, broker = (stack.enter_context(running(kind)) for kind in (Postgres, Redis))
         settings |= {"database_url": database.new_database(), "broker_url": broker.new_database()}
         command, env = (

@@ -198,7 +198,10 @@ class Seaweed(Process):
         }
         credentials = [{"accessKey": self.key, "secretKey": self.secret}]
         identity = {"name": "drapnet", "credentials": credentials, "actions": ["Admin", "Read", "Write"]}
-        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        self.reader_key = secrets.token_hex(8)
+        may_read = [{"accessKey": self.reader_key, "secretKey": self.secret}]
+        reader = {"name": "reader", "credentials": may_read, "actions": ["Read", "List"]}
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity, reader]}))
         ports = [f"-{part}.port={free_port()}" for part in ("master", "volume", "filer")]
         self._grpc_ports = {part: free_port() for part in ("master", "volume", "filer", "s3")}
         ports += [f"-{part}.port.grpc={port}" for part, port in self._grpc_ports.items()]

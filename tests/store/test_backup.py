@@ -1,11 +1,14 @@
+import fcntl
 import io
 import json
 import shutil
+import signal
 import zipfile
 
 import pytest
 from sqlalchemy import select
 
+from app.cli.backup import DRAFT
 from app.cli.main import main
 from drapnet.cases import retention
 from drapnet.cases.pixels import load_pixels
@@ -13,7 +16,7 @@ from drapnet.errors import Refused
 from drapnet.registry.versions import register_shipped
 from drapnet.settings import Settings
 from drapnet.store import migrations
-from drapnet.store.backup import write
+from drapnet.store.backup import rows, write
 from drapnet.store.backup.restore import restore
 from drapnet.store.backup.write import back_up
 from drapnet.store.site import open_site
@@ -216,3 +219,17 @@ def test_a_file_that_the_site_has_lost_is_reported_and_the_rest_is_saved(
     assert status_of("backup", tmp_path / "site.zip") == 1
     assert "has lost 1 files" in capsys.readouterr().err
     assert zipfile.is_zipfile(tmp_path / "site.zip")
+
+
+def test_a_backup_that_is_stopped_leaves_nothing(site, site_environment, tmp_path, monkeypatch):
+    folder = tmp_path / "backups"
+    folder.mkdir()
+    killed, running = (folder / f".{name}{DRAFT}" for name in ("killed", "running"))
+    killed.write_text("patient data")
+    running.write_text("patient data")
+    monkeypatch.setattr(rows, "dump", lambda *_: signal.raise_signal(signal.SIGTERM))
+    with running.open("r+b") as held, pytest.raises(SystemExit) as ended:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        main(["backup", str(folder / "site.zip")])
+    assert ended.value.code == 128 + signal.SIGTERM
+    assert [*folder.iterdir(), *site.blobs.scratch.iterdir()] == [running]

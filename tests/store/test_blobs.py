@@ -53,3 +53,20 @@ def test_a_folder_that_is_away_is_an_outage_and_is_not_made_anew(site, work):
         with pytest.raises(StorageAway, match="Mount it"):
             action()
     assert not site.blobs.root.exists()
+
+
+def test_a_delete_that_s3_refuses_is_an_error(s3_url, tmp_path, seaweed, monkeypatch):
+    def opened():
+        return open_blobs(Settings(data_dir=tmp_path, storage_url=s3_url))
+
+    writer = opened()
+    writer.create()
+    writer.write("cases/1/a", b"x")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", seaweed.reader_key)
+    reader = opened()
+    assert list(reader.keys("cases")) == ["cases/1/a"]
+    for refused in (reader.check, lambda: reader.delete_tree("cases/1")):
+        with pytest.raises(PermissionError):
+            refused()
+    with reader.open("cases/1/a") as blob:
+        assert blob.read() == b"x"

@@ -44,7 +44,7 @@ def test_each_failure_is_named_with_what_to_do(doctor, site, db, tmp_path):
     status, failures = doctor(
         *("--tls-cert", cert, "--tls-key", key),
         broker_url=f"redis://:secret@{HOST}:{free_port()}/0",
-        min_free_bytes="1EiB",
+        min_free_bytes=str(2**60),
         device="cuda:99",
         oidc_issuer=f"http://{HOST}:{free_port()}",
     )
