@@ -47,6 +47,7 @@ def test_each_failure_is_named_with_what_to_do(doctor, site, db, tmp_path):
         min_free_bytes=str(2**60),
         device="cuda:99",
         oidc_issuer=f"http://{HOST}:{free_port()}",
+        oidc_roles='{"readers": "junior"}',
     )
     remedies = {
         "Broker": "Start Redis",
