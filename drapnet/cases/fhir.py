@@ -1,9 +1,10 @@
 """A case's result as a FHIR R4 DiagnosticReport that contains its Observations."""
 
 from collections.abc import Iterator
-from datetime import date, datetime
+from datetime import datetime
 from typing import Any
 
+from drapnet.cases import header_values
 from drapnet.cases.details import CaseDetail
 from drapnet.files.patients import is_placeholder
 from drapnet.labels import NOTICE
@@ -149,10 +150,8 @@ def _study(uid: str) -> Json:
 
 
 def _day(dicom_date: str | None) -> str | None:
-    try:
-        return date.fromisoformat(dicom_date or "").isoformat()
-    except ValueError:
-        return None
+    known = header_values.day(dicom_date)
+    return known.isoformat() if known else None
 
 
 def _observation(code: str, text: str, **fields: Any) -> Json:

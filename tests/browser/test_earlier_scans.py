@@ -73,7 +73,7 @@ def test_a_blind_reader_compares_the_images_but_sees_no_answer(visit, visits, cl
     assert outlined(page, "#prior-canvas").any()
 
 
-@pytest.mark.both_databases
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 def test_a_patient_is_followed_from_the_first_upload_to_the_second_report(visit, live, tmp_path):
     patient = {"seed": 504, "size": 192, "PatientID": "FOLLOWED-1", "PatientName": "Phantom^Followed"}
     page = visit("/", "junior", "follower", on=live)

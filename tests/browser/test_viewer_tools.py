@@ -84,7 +84,7 @@ def test_a_slab_shows_a_nodule_from_the_next_slice_and_no_further(visit, case):
     expect(page.locator("#slice-place")).to_contain_text("1.25 mm thick")
     assert picture(page).max() < 100
     page.get_by_label("Slab MIP").select_option("MIP 10 mm")
-    expect(page.locator("#slice-place")).to_contain_text("MIP of 3 slices")
+    expect(page.locator("#slice-place")).to_contain_text("MIP of 3 slices, 15 mm")
     assert picture(page).max() > 200
     page.locator("#canvas").press("ArrowDown")
     assert picture(page).max() < 100

@@ -45,7 +45,9 @@ function showFinalLabel({ consensus: { label }, reading }) {
 function showAnswer(record) {
   if (record.model_hidden) return fill($("finding"), hiddenAnswer());
   const lesion = (one) => el("li", { className: "row" }, lesionCells(one));
-  const words = [el("p", {}, record.finding === "clear" ? record.comparison : record.summary), review(record)];
+  // The lead has said the rest of the summary.
+  const rest = record.finding === "clear" ? record.comparison : record.summary?.replace(record.impression, "");
+  const words = [el("p", {}, rest), review(record)];
   const figures = [
     extentTable(record),
     volumes(record),

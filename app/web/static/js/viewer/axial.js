@@ -2,7 +2,7 @@
 
 import { sliceThickness } from "../case-words.js";
 import { outlinesOf } from "../opacities.js";
-import { count, labelName, lungPercent, probability } from "../words.js";
+import { labelName, lungPercent, probability } from "../words.js";
 import { opacityStatus, Pane } from "./pane.js";
 import { Volume } from "./volume.js";
 
@@ -85,14 +85,14 @@ export class AxialPane extends Pane {
   }
 
   #whereabouts(title) {
-    const { record, stack, solid } = this.volume;
+    const { record, stack, step } = this.volume;
     const [first, last] = this.#range;
-    const { position } = this.plane;
+    const [{ position }, slab] = [this.plane, last - first + 1];
     return [
       title,
       `Slice ${this.index + 1} / ${record.slices.length}`,
       position != null && `At ${position.toFixed(1)} mm`,
-      solid && this.display.slab ? `MIP of ${count(last - first + 1, "slice")}` : sliceThickness(record),
+      last > first ? `MIP of ${slab} slices, ${Math.round(slab * step)} mm` : sliceThickness(record),
       stack.loaded < record.slices.length && `${stack.loaded} loaded`,
     ];
   }

@@ -1,9 +1,16 @@
 // What all the panes share, and its toolbar: the job of a drag, the window, the slab and the opacity outline.
 
+import { toast } from "../actions.js";
 import { $, onChoice, press } from "../dom.js";
 import { pictureWindow } from "./windowing.js";
 
 const USUAL_SLAB = "10";
+
+/** Whether a control can be used. If not, a reader who pressed its key is told why. */
+export function usable(control) {
+  if (control.disabled) toast(control.title, "warn");
+  return !control.disabled && !control.hidden;
+}
 
 export class Display {
   #presets = Object.fromEntries(
@@ -32,7 +39,7 @@ export class Display {
   }
 
   toggleSlab() {
-    if (!$("slab").disabled) $("slab").value = this.slab ? "0" : USUAL_SLAB;
+    if (usable($("slab"))) $("slab").value = this.slab ? "0" : USUAL_SLAB;
     this.#redraw();
   }
 
@@ -42,8 +49,7 @@ export class Display {
   }
 
   useTool(tool) {
-    const choice = $("tool").querySelector(`[value=${tool}]`);
-    if (choice.disabled || choice.hidden) return;
+    if (!usable($("tool").querySelector(`[value=${tool}]`))) return;
     this.tool = $("panes").dataset.tool = tool;
     press($("tool"), tool);
   }

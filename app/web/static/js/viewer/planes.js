@@ -1,6 +1,7 @@
 // The three planes, and the crosshair at the point that they share.
 
 import { $, onChoice, press } from "../dom.js";
+import { usable } from "./display.js";
 import { ReformatPane } from "./reformat.js";
 
 const NAMES = ["axial", "coronal", "sagittal"];
@@ -42,7 +43,7 @@ export class Planes {
   }
 
   show(name) {
-    if (!this.#panes[name]) return;
+    if (!usable($("plane").querySelector(`[value=${name}]`))) return;
     const [open, wasOpen] = [name !== "axial", this.name !== "axial"];
     this.name = $("panes").dataset.large = name;
     press($("plane"), name);

@@ -93,9 +93,10 @@ export class Volume {
     return this.#nearest(this.#heights[0] - level * this.levels.step);
   }
 
-  /** The first and the last slice of a slab of so many millimetres round this one. */
+  /** The first and the last slice of a slab round this one. However thick they are, it takes its neighbours. */
   slabRange(index, millimetres) {
-    const within = (other) => Math.abs(this.#heights[other] - this.#heights[index]) <= millimetres / 2 + 1e-3;
+    const reach = Math.max(millimetres / 2, this.step) + this.step / 10;
+    const within = (other) => Math.abs(this.#heights[other] - this.#heights[index]) <= reach;
     let [first, last] = [index, index];
     while (this.solid && millimetres && within(first - 1)) first--;
     while (this.solid && millimetres && within(last + 1)) last++;
