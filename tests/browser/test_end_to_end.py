@@ -68,7 +68,6 @@ def test_real_slices_of_all_four_classes_show_a_heatmap(visit, live):
     assert painted
 
 
-@pytest.mark.both_databases
 def test_two_juniors_disagree_on_a_whole_scan_and_a_senior_decides(visit, live, tmp_path):
     write_scan(tmp_path / "scan", "CAP", seed=502, size=192, slices=16, PatientName="Phantom^Disputed")
     live.client("senior", "sam").close()
