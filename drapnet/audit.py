@@ -55,8 +55,8 @@ def record_upload(db: Session, upload: Upload, **detail: Any) -> None:
     insert_rows(db, AuditEvent, [event | {"detail": {"origin": upload.origin, **detail}}])
 
 
-def record_view(db: Session, user: User, case_id: str) -> None:
-    """Log that someone opened a case or one of its pictures, and commit."""
+def record_view_and_commit(db: Session, user: User, case_id: str) -> None:
+    """Log that someone opened a case or one of its pictures."""
     logged = select(AuditEvent.id).filter_by(case_id=case_id, user_id=user.id, action="view")
     if db.scalar(logged.where(AuditEvent.at > now() - ONE_SITTING).limit(1)) is None:
         record(db, user, "view", case_id)

@@ -39,20 +39,20 @@ def _refuse_if_in_study(db: Session, user: User, upload_id: str) -> None:
         raise Forbidden("This imported case is hidden from you until you finish your reader study.")
 
 
-def view_pixels(db: Session, user: User, case: Case) -> None:
+def view_pixels_and_commit(db: Session, user: User, case: Case) -> None:
     """Call this before showing a case's slices."""
     if case.owner_id != user.id:
-        audit.record_view(db, user, case.id)
+        audit.record_view_and_commit(db, user, case.id)
 
 
-def view_model_pictures(db: Session, user: User, case: Case) -> None:
+def view_model_pictures_and_commit(db: Session, user: User, case: Case) -> None:
     """Call this before showing a case's heatmaps or masks."""
     settings = site_of(db).settings
     if withheld.among(db, user, [case.id]):
         raise Forbidden("The model's heatmaps and outlines are hidden until you finish your reader study.")
     if permissions.reads_blind(user, settings) and not permissions.for_case(db, user, case, settings).model:
         raise Forbidden("This site hides the model's heatmaps and outlines until you have voted on the case.")
-    view_pixels(db, user, case)
+    view_pixels_and_commit(db, user, case)
 
 
 def note_listing_and_commit(db: Session, user: User, case_ids: Collection[str]) -> None:

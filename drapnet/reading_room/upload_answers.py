@@ -52,7 +52,8 @@ class UploadLine(BaseModel):
     skipped_count: int
 
 
-def answer(db: Session, user: User, upload_id: str) -> UploadAnswer:
+def answer_and_commit(db: Session, user: User, upload_id: str) -> UploadAnswer:
+    """The audit log notes a view of each case, unless this person sent the upload."""
     upload = upload_for(db, user, upload_id)
     status, progress = _standing(db, upload)
     cases = details.upload_cases(db, upload.id) if status in ENDED else []
@@ -61,7 +62,7 @@ def answer(db: Session, user: User, upload_id: str) -> UploadAnswer:
         progress = Progress(done=slices, total=slices)
     if upload.owner_id != user.id:
         for case in cases:
-            audit.record_view(db, user, case.id)
+            audit.record_view_and_commit(db, user, case.id)
     return UploadAnswer(
         id=upload.id,
         status=status,

@@ -33,6 +33,9 @@ Exact = Annotated[str | None, Field(max_length=200, description="Matched exactly
 FEW = 1000
 """So few matches are gathered and then sorted. Among more, walking the list in order fills a page sooner."""
 
+_RIVAL = aliased(Case)
+"""Another series of the same study."""
+
 
 class Listing(BaseModel):
     filter: Filter = "all"
@@ -122,7 +125,7 @@ class _Studies:
 
     def _listed(self) -> Condition:
         """A study is read once, on its leading series. Other filters find whichever series they concern."""
-        rival = aliased(Case)
+        rival = _RIVAL
         better = tuple_(*self._merits(rival), Case.id) > tuple_(*self._merits(Case), rival.id)
         beaten = exists().where(
             rival.study_key == Case.study_key, rival.id != Case.id, better, self._matches(rival)
@@ -157,7 +160,9 @@ class _Studies:
         conditions = [where_found(query.text, case)]
         for name in ("accession", "study_uid", "patient_id"):
             if (wanted := getattr(query, name)) is not None:
-                conditions.append(getattr(case, name) == wanted)
+                # A rival must be looked up by its study: thousands of cases may share an ID such as ANON.
+                column = getattr(case, name)
+                conditions.append((column.concat("") if case is _RIVAL else column) == wanted)
         if query.date_from:
             conditions.append(case.day >= query.date_from.isoformat().replace("-", ""))
         if query.date_to:

@@ -48,7 +48,7 @@ def _heat_picture(overlay: bool) -> Any:
         wait: Seconds = 30,
     ) -> Response:
         def png() -> bytes | images.Pending:
-            access.view_model_pictures(db, user, case)
+            access.view_model_pictures_and_commit(db, user, case)
             return images.heat_png(db, case, index, label, method, overlay)
 
         drawn = await run_in_threadpool(png)
@@ -78,21 +78,21 @@ async def overlay(picture: Annotated[Response, _heat_picture(overlay=True)]) -> 
 @router.get("/slices/{index}/image.png", response_class=Response, responses=PICTURE)
 def image(index: Index, user: UserDep, case: CaseDep, db: SessionDep) -> Response:
     """The upright slice in 8-bit grey: a lung window, if it has Hounsfield units."""
-    access.view_pixels(db, user, case)
+    access.view_pixels_and_commit(db, user, case)
     return Response(images.image_png(db, case, index), media_type=PNG)
 
 
 @router.get("/slices/{index}/mask.png", response_class=Response, responses=PICTURE)
 def mask(index: Index, user: UserDep, case: CaseDep, db: SessionDep) -> Response:
     """8-bit grey, of the image's size: 0 outside the lungs, 100 on clear lung and 255 on opacity."""
-    access.view_model_pictures(db, user, case)
+    access.view_model_pictures_and_commit(db, user, case)
     return Response(images.mask_png(db, case, index), media_type=PNG)
 
 
 @router.get("/slices/{index}/pixels", response_class=Response, responses={200: {"content": {RAW: {}}}})
 def pixels(index: Index, user: UserDep, case: CaseDep, db: SessionDep) -> Response:
     """The stored values: little-endian int16, row by row."""
-    access.view_pixels(db, user, case)
+    access.view_pixels_and_commit(db, user, case)
     return Response(images.raw_pixels(db, case, index), media_type=RAW)
 
 
@@ -101,12 +101,12 @@ def heat(
     user: UserDep, case: CaseDep, db: SessionDep, label: Explained = None
 ) -> list[images.HeatGrid | None]:
     """All slices' Grad-CAM grids, for a viewer to draw. A slice with no lung has none."""
-    access.view_model_pictures(db, user, case)
+    access.view_model_pictures_and_commit(db, user, case)
     return images.heat_grids(db, case, label)
 
 
 @router.get("/masks")
 def masks(user: UserDep, case: CaseDep, db: SessionDep) -> list[images.OpacityGrid | None]:
     """All slices' opacities, for a viewer to outline. A slice with no opacity has none."""
-    access.view_model_pictures(db, user, case)
+    access.view_model_pictures_and_commit(db, user, case)
     return images.opacity_grids(db, case)

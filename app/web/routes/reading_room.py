@@ -37,8 +37,8 @@ class NextCase(BaseModel):
 
 
 def _commit_and_show(db: Session, user: User, case: Case, settings: Settings) -> CaseView:
-    audit.record_view(db, user, case.id)
     db.commit()
+    audit.record_view_and_commit(db, user, case.id)
     return present(db, user, case, settings)
 
 

@@ -60,7 +60,7 @@ async def _awaited(waiter: Waiter, db: Session, user: User, upload: Upload, wait
         db,
         job_id,
         wait,
-        lambda: upload_answers.answer(db, user, upload.id),
+        lambda: upload_answers.answer_and_commit(db, user, upload.id),
         lambda body: body.status in ENDED,
     )
 
