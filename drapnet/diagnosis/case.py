@@ -39,7 +39,10 @@ def conclude(
     trust = abnormality.trust_in_slices(opacities)[cover.lung]
     case = _as_one([lungs[index] for index in body], cover.widths[body], trust[body], manifest)
     probabilities, other = by_label(case.probabilities[0]), float(case.other[0])
-    finding = abnormality.finding_of(1 - probabilities["HC"], opacities, manifest.thresholds.healthy)
+    slices_ill = np.array([1 - one.lung.probabilities["HC"] if one.lung else 0 for one in slices])
+    finding = abnormality.finding_of(
+        1 - probabilities["HC"], slices_ill, opacities, manifest.thresholds.healthy
+    )
     tiny_nodules = opacities.tiny_nodules >= abnormality.FULL_OF_NODULES
     holds: dict[str, object] = {
         "possible_lesion": finding == "unsure",
@@ -70,7 +73,7 @@ def conclude(
         ],
         review_reasons=review_reasons(codes),
         slices=slices,
-        keys=[int(cover.lung[key]) for key in _keys(lungs, cover, opacities, finding)],
+        keys=[int(cover.lung[key]) for key in _keys(slices_ill[cover.lung], cover, opacities, finding)],
         skipped=skipped,
     )
 
@@ -112,12 +115,12 @@ def _weighed_by_shape(shares: dict[Cause, float], opacities: Opacities) -> dict[
     return {cause: share / total for cause, share in shares.items()}
 
 
-def _keys(lungs: Sequence[LungFinding], cover: Coverage, opacities: Opacities, finding: Finding) -> list[int]:
-    """Indices into `lungs`: the largest lesions, and then the other slices with much opacity."""
+def _keys(ill: Floats, cover: Coverage, opacities: Opacities, finding: Finding) -> list[int]:
+    """Indices into `cover.lung`: the largest lesions, and then the other slices with much opacity."""
     areas = opacities.areas[cover.lung]
     if finding == "clear" or not opacities.spots:
         # What a reader should check first is whatever came closest to a lesion.
-        ill = np.array([1 - lung.probabilities["HC"] for lung in lungs]) * ~cover.tips
+        ill = ill * ~cover.tips
         return evidence.key_slices(ill, (ill >= 0.5) & (finding != "clear"), cover.widths)
     shown = [spot for spot in opacities.spots if spot.ml >= KEY_SHARE * opacities.spots[0].ml]
     scores = areas / max(areas.max(), 1e-9)

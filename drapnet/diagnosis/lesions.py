@@ -16,8 +16,9 @@ EDGE_MM = 5.0
 """Within this of the lung's top or bottom, a slice blends the lung with the diaphragm, a rib or the aorta."""
 LEAST_INNER = 0.3
 """A lesion must have this share of itself away from those edges, unless it is tall."""
-TALL_MM = 40.0
-"""The dome of the diaphragm looks like a mass, but for less than this."""
+TALL_MM, TALL_BEHIND_MM = 40.0, 15.0
+"""The dome of the diaphragm looks like a mass, but for less than the first. It never lies at the lungs' back,
+where consolidation rests on the diaphragm, so there the second is enough."""
 SMALLEST_MM = 3.5
 MOST_MEASURED = 30
 
@@ -50,7 +51,7 @@ def find_lesions(volume: LungVolume, voxels: Voxels) -> list[Spot]:
         return []
     opaque = [index for index, one in enumerate(labels) if one.any()]
     edges = _Edges(volume, voxels)
-    totals = np.zeros((5, count + 1))
+    totals = np.zeros((6, count + 1))
     widest, widest_at = np.zeros(count + 1), np.zeros(count + 1, int)
     for index in opaque:
         inside = labels[index] > 0
@@ -58,14 +59,15 @@ def find_lesions(volume: LungVolume, voxels: Voxels) -> list[Spot]:
         inner = edges.inner(index)[inside]
         counts = [
             np.bincount(own[part], minlength=count + 1)
-            for part in (..., has(bits, SURE), has(bits, SOLID), inner)
+            for part in (..., has(bits, SURE), has(bits, SOLID), inner, edges.behind[inside])
         ]
         totals += np.array([*counts, counts[0] > 0]) * voxels.widths[index]
         widest_at[counts[0] > widest] = index
         widest = np.maximum(widest, counts[0])
-    whole, sure, solid, inner, height = totals
+    whole, sure, solid, inner, behind, height = totals
+    tall = height >= np.where((behind >= whole / 2) & (sure >= whole / 3), TALL_BEHIND_MM, TALL_MM)
     large = widest * voxels.cell_area >= np.pi * (SMALLEST_MM / 2) ** 2
-    kept = large & ((inner >= LEAST_INNER * whole) | (height >= TALL_MM))
+    kept = large & ((inner >= LEAST_INNER * whole) | tall)
     for index in opaque:
         dropped = (labels[index] > 0) & ~kept[labels[index]]
         cells[index][dropped] &= ~(OPACITY | SURE)
@@ -92,6 +94,9 @@ class _Edges:
         self._reach = max(round(EDGE_MM / voxels.step), 1) if volume.joined else 0
         self.floor = np.full(volume.cells.shape[1:], -1 if volume.joined else count)
         """The last slice in which each place holds air. Under it lies the diaphragm."""
+        seen = volume.cells.any(0)
+        rows = np.flatnonzero(seen.any(1))
+        self.behind = seen & (np.arange(len(seen))[:, None] > 0.25 * rows[0] + 0.75 * rows[-1])
         if volume.joined:
             for index, one in enumerate(volume.cells):
                 self.floor[(one & (AERATED | GAS)) == AERATED] = index
@@ -118,8 +123,8 @@ def _diameters(shape: NDArray[np.bool_], voxels: Voxels) -> tuple[float, float]:
     outline = max(outlines, key=cv2.contourArea)
     corners = cv2.convexHull(outline)[:, 0, ::-1] * voxels.cell
     left, top, width, height = cv2.boundingRect(outline)
-    depth = ndimage.distance_transform_edt(
-        np.pad(shape[top : top + height, left : left + width], 1), voxels.cell
-    )
+    # At twice the resolution, the widest circle's centre can lie between cells.
+    fine = np.pad(shape[top : top + height, left : left + width], 1).repeat(2, 0).repeat(2, 1)
+    depth = ndimage.distance_transform_edt(fine, np.divide(voxels.cell, 2))
     half_cell = voxels.cell_area**0.5 / 2
-    return float(pdist(corners).max(initial=0)) + half_cell, float(2 * depth.max()) - half_cell
+    return float(pdist(corners).max(initial=0)) + half_cell, float(2 * depth.max())

@@ -64,11 +64,10 @@ class LungVolume:
         outline = self.outlines[index]
         assert outline
         own, kept = outline.cells, self.cells[index]
-        # The slice's own grid is the finer one, so the volume says only what to take out of it.
-        dropped = masks.regrid(own, outline.box, self.box) & ~kept & (LUNG | OPACITY)
-        if dropped.any():
-            near, still = (masks.regrid(one, self.box, outline.box) for one in (_grown(dropped), kept))
-            own = own & ~(near & ~still)
+        # The slice's own grid is the finer one, so the volume gives only its changes.
+        if (changed := (masks.regrid(own, outline.box, self.box) ^ kept) & (LUNG | OPACITY)).any():
+            near, now = (masks.regrid(one, self.box, outline.box) for one in (_grown(changed), kept))
+            own = np.where(near > 0, now, own)
         mask = has(own, LUNG) * np.uint8(masks.LUNG)
         mask[has(own, LUNG | OPACITY)] = masks.OPACITY
         return masks.pack_mask(mask if crop == outline.crop else masks.regrid(mask, outline.crop, crop))

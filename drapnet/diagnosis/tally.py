@@ -12,6 +12,7 @@ from drapnet.diagnosis.lesions import find_lesions
 from drapnet.diagnosis.lung_volume import join_lungs
 from drapnet.diagnosis.opacities import Opacities
 from drapnet.diagnosis.outline import Outline
+from drapnet.diagnosis.solid_nodules import outline_solid_nodules
 from drapnet.diagnosis.voxels import voxels_of
 from drapnet.files.scan import Scan
 from drapnet.model.cores import on_cores
@@ -50,6 +51,7 @@ class Tally:
         kept = set(cover.lung.tolist())
         volume.cells[[index for index in range(len(positions)) if index not in kept]] = 0
         voxels = voxels_of(volume, positions)
+        outline_solid_nodules(volume, voxels)
         spots = find_lesions(volume, voxels)
         measures = Measures(volume, voxels, self.scan.oriented, whole=not cover.partial)
         lesions = [measures.lesion(spot) for spot in spots]

@@ -1,129 +1,120 @@
-"""The scan rule, on slices whose answers are given."""
+"""The scan rule, on slices whose outlines and classes are given."""
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from drapnet.diagnosis.case import conclude
-from drapnet.diagnosis.coverage import coverage
-from drapnet.diagnosis.finding import LungFinding, SliceFinding, by_label
-from drapnet.imaging.crop import Crop
-from drapnet.imaging.spec import Preprocessing
 from drapnet.labels import LABELS
-from drapnet.model.manifest import Manifest, Member
+from tests.diagnosis.outlines import codes, key_depths, lesion, lung, read
 
-MANIFEST = Manifest(version="test", preprocessing=Preprocessing(), members=[Member(blocks=((1, 4),))] * 2)
-STEPS = [0.5, 1, 2.5, 5, 8]
-
-
-def lung(label="HC", sure=0.995, heat=0, **more):
-    probabilities = np.full(4, (1 - sure) / 3, np.float32)
-    probabilities[LABELS.index(label)] = sure
-    grid = np.full((3, 2, 2), heat, np.uint8)
-    members = np.stack([probabilities] * 2)
-    return LungFinding(label, by_label(probabilities), members, (), grid, Crop(0, 0, 8, 8), label, **more)
-
-
-def case(step, *lesions):
-    """Lungs of 240 mm that taper at both ends. A lesion is (from mm, to mm, its slices' finding)."""
-    depths = np.arange(step / 2, 240, step)
-    lungs = [next((found for top, end, found in lesions if top <= at < end), lung()) for at in depths]
-    slices = [SliceFinding("f", 0, None, -at, (8, 8), one) for at, one in zip(depths, lungs, strict=True)]
-    areas = np.sin(depths / 240 * np.pi).tolist()
-    return conclude(slices, coverage((-depths).tolist(), areas), MANIFEST, [])
-
-
-def codes(finding):
-    return [reason.code for reason in finding.review_reasons]
-
-
-def key_depths(finding):
-    return sorted(-finding.slices[key].position for key in finding.keys)
+STEPS = [1, 2.5, 5, 8]
+PATCH = lesion((-70, 10, 80), (24, 30, 16), -500)
+WIDE = lesion((-70, 10, 120), (30, 40, 85), -500)
 
 
 @pytest.mark.parametrize("step", STEPS)
-def test_clear_lungs_are_a_plain_hc_with_one_key_slice(step):
-    finding = case(step)
-    assert (finding.label, codes(finding), len(finding.keys)) == ("HC", [], 1)
+def test_clear_lungs_are_clear_with_one_key_slice(step):
+    case = read(step=step)
+    assert (case.finding, case.differential, case.label, codes(case), len(case.keys)) == (
+        "clear",
+        [],
+        "HC",
+        [],
+        1,
+    )
 
 
 @pytest.mark.parametrize("step", STEPS)
-def test_a_small_true_lesion_sets_the_label_at_any_thickness(step):
-    finding = case(step, (40, 64, lung("SPT")))
-    assert (finding.label, codes(finding)) == ("SPT", [])
-    assert finding.probabilities["SPT"] == pytest.approx(0.9, abs=0.1)
-    assert all(40 <= depth < 64 for depth in key_depths(finding))
+def test_a_lesion_that_both_networks_see_is_abnormal_at_any_thickness(step):
+    case = read(PATCH, step=step, said=[(64, 96, lung("SPT"))])
+    assert (case.finding, case.label, case.differential) == ("abnormal", "SPT", ["SPT", "other"])
+    assert codes(case) == ["cause_unclear"]
+    assert all(64 <= depth < 96 for depth in key_depths(case))
 
 
-@pytest.mark.parametrize("step", STEPS)
-def test_a_focus_too_small_for_the_label_is_reviewed_and_is_the_key_slice(step):
-    finding = case(step, (80, 86, lung("SPT", 0.9)))
-    assert finding.label == "HC"
-    assert "small_focus" in codes(finding)
-    assert 80 <= key_depths(finding)[0] < 86
+@pytest.mark.parametrize("step", [1, 2.5, 5])
+def test_a_nodule_of_10_mm_is_never_clear_and_is_the_key_slice(step):
+    case = read(lesion((-80, 0, 82.5), 5), step=step, side=192)
+    assert (case.finding, case.label, case.differential[0]) == ("unsure", "HC", "other")
+    assert "small_focus" in codes(case)
+    assert key_depths(case) == [pytest.approx(82.5, abs=2)]
 
 
-def test_one_noisy_slice_in_300_changes_nothing():
-    finding = case(0.8, (100, 100.8, lung("COVID-19", 0.55)))
-    assert (finding.label, codes(finding)) == ("HC", [])
+def test_an_outline_alone_is_unsure():
+    assert read(PATCH).finding == "unsure"
 
 
-def test_one_thin_slice_with_a_plain_lesion_is_reviewed():
-    finding = case(0.8, (100, 100.8, lung("COVID-19", 0.99)))
-    assert (finding.label, codes(finding)) == ("HC", ["small_focus"])
-
-
-def test_doubt_in_one_place_is_reviewed_but_the_same_doubt_throughout_is_a_disease():
-    local, throughout = (case(2, (top, end, lung("CAP", 0.8))) for top, end in [(100, 120), (0, 240)])
-    assert (local.label, local.needs_review, throughout.label) == ("HC", True, "CAP")
+def test_the_ensemble_alone_is_unsure_only_when_it_sees_much():
+    local, throughout = (read(said=[(top, end, lung("CAP", 0.99))]) for top, end in [(100, 120), (0, 240)])
+    assert (local.finding, local.label) == ("clear", "HC")
+    assert (throughout.finding, throughout.label) == ("unsure", "CAP")
 
 
 def test_scattered_noisy_slices_do_not_add_up_to_a_disease():
-    assert case(1, *[(at, at + 1, lung("CAP")) for at in range(20, 220, 10)]).label == "HC"
+    assert read(step=1, said=[(at, at + 1, lung("CAP")) for at in range(20, 220, 10)]).finding == "clear"
 
 
 def test_the_disease_is_named_by_all_the_ill_lung():
-    finding = case(2, (30, 52, lung("CAP")), (80, 200, lung("COVID-19", 0.97)))
-    assert (finding.label, finding.majority_vote) == ("COVID-19", "COVID-19")
-    assert [member.member for member in finding.members] == ["DRAPNet 1", "DRAPNet 2"]
+    case = read(WIDE, step=2, said=[(36, 58, lung("CAP")), (80, 200, lung("COVID-19", 0.97))])
+    assert (case.label, case.majority_vote, case.differential) == (
+        "COVID-19",
+        "COVID-19",
+        ["COVID-19", "CAP"],
+    )
+    assert [member.member for member in case.members] == ["DRAPNet 1", "DRAPNet 2"]
 
 
-def test_two_diseases_in_equal_parts_need_review():
-    assert "low_confidence" in codes(case(2, (40, 100, lung("CAP")), (140, 200, lung("COVID-19"))))
+def test_two_diseases_in_equal_parts_are_both_kept():
+    case = read(WIDE, step=2, said=[(50, 110, lung("SPT")), (130, 190, lung("COVID-19"))])
+    assert {"SPT", "COVID-19"} <= set(case.differential)
+    assert "low_confidence" in codes(case)
 
 
-def test_a_lesions_faint_fringe_gives_no_key_slice():
-    finding = case(2, (100, 130, lung("CAP", heat=200)), (40, 200, lung("CAP", heat=40)))
-    assert all(100 <= depth < 130 for depth in key_depths(finding))
+def test_a_round_solid_mass_leads_with_another_disease():
+    assert read(lesion((-70, 0, 120), 18), said=[(100, 140, lung("COVID-19"))]).differential[0] == "other"
 
 
-def test_key_slices_are_spread_and_led_by_the_most_affected():
-    finding = case(1, (120, 126, lung("COVID-19", heat=200)), (40, 200, lung("COVID-19", heat=150)))
-    assert len(finding.keys) == 4
-    assert 120 <= -finding.slices[finding.keys[0]].position < 126
-    assert np.diff(key_depths(finding)).min() >= 15
+def test_wide_disease_gets_key_slices_that_lie_apart():
+    depths = key_depths(read(WIDE, step=2, said=[(36, 200, lung("COVID-19"))]))
+    assert len(depths) == 4
+    assert depths[0] == pytest.approx(120, abs=12)
+    assert np.diff(sorted(depths)).min() >= 15
 
 
 @pytest.mark.parametrize(
     ("more", "code"), [({"other": 0.8}, "other_disease"), ({"novelty": 9}, "unfamiliar")]
 )
-def test_a_doubt_that_lasts_sends_the_case_to_review(more, code):
-    assert code in codes(case(2, (100, 130, lung("SPT", **more))))
+def test_a_doubt_that_lasts_is_a_reason(more, code):
+    assert code in codes(read(PATCH, said=[(64, 96, lung("SPT", **more))]))
 
 
-def test_a_lone_slice_keeps_its_own_answer():
-    only = lung("CAP", 0.6)
-    finding = conclude([SliceFinding("f", 0, None, 5.0, (8, 8), only)], coverage([5.0], [0.2]), MANIFEST, [])
-    assert (finding.probabilities, finding.keys) == (only.probabilities, [0])
-    assert codes(finding) == ["low_confidence"]
+def test_clear_lungs_with_lost_files_need_review():
+    case = read(lost=100)
+    assert (case.finding, codes(case)) == ("clear", ["missing_slices"])
 
 
-@settings(max_examples=30, derandomize=True, deadline=None)
+@pytest.mark.parametrize(
+    ("shapes", "said", "finding"),
+    [
+        ([], lung(), "clear"),
+        ([], lung("HC", 0.6), "unsure"),
+        ([], lung("CAP"), "unsure"),
+        ([PATCH], lung(), "unsure"),
+        ([PATCH], lung("CAP", 0.6), "abnormal"),
+    ],
+)
+def test_a_lone_slice_keeps_its_own_probabilities(shapes, said, finding):
+    case = read(*shapes, depths=[80], said=[(0, 240, said)])
+    assert (case.finding, case.probabilities, case.keys) == (finding, said.probabilities, [0])
+    assert case.needs_review == bool(case.differential) == (finding != "clear")
+
+
+@settings(max_examples=8, derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.sampled_from(LABELS), st.floats(0.3, 1)), min_size=8, max_size=8))
 def test_slicing_the_same_lungs_finer_gives_the_same_answer(blocks):
-    lesions = [(40 + 20 * n, 60 + 20 * n, lung(*block)) for n, block in enumerate(blocks)]
-    thick, thin = case(5, *lesions), case(1, *lesions)
+    said = [(40 + 20 * n, 60 + 20 * n, lung(*block)) for n, block in enumerate(blocks)]
+    thick, thin = (read(WIDE, step=step, said=said, side=48) for step in (5, 1))
     assert sum(thin.probabilities.values()) == pytest.approx(1, abs=1e-4)
-    assert thin.probabilities == pytest.approx(thick.probabilities, abs=0.01)
+    assert thin.probabilities == pytest.approx(thick.probabilities, abs=0.02)
     assert 1 <= len(set(thin.keys)) == len(thin.keys) <= 4

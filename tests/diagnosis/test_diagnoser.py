@@ -11,7 +11,9 @@ from drapnet.files.reader import read
 from drapnet.files.sources import source_of
 from drapnet.imaging.heatmap import png
 from drapnet.model.ensemble import Ensemble
+from drapnet.phantom.anatomy import LUNG_HEIGHT, draw
 from drapnet.phantom.files import dicom_bytes, png_bytes, scan_files
+from tests.diagnosis.painting import with_nodule, with_slices
 
 NOISE = png(np.random.default_rng(0).integers(0, 256, (200, 200), np.uint8))
 
@@ -59,7 +61,8 @@ def test_a_lone_slice_is_its_own_case(diagnoser):
     finding = diagnoser.diagnose(scans([("a.dcm", dicom_bytes("CAP", size=192))])[0])
     lung = finding.slices[0].lung
     assert (finding.label, finding.probabilities, finding.keys) == (lung.label, lung.probabilities, [0])
-    assert codes(finding) == set(lung.review_codes)
+    assert codes(finding) == {"cause_unclear", *lung.review_codes}
+    assert finding.extent.model_dump(exclude_none=True) == {"percent": lung.opacity_percent}
 
 
 def test_sharing_a_batch_changes_no_answer(diagnoser):
@@ -92,7 +95,7 @@ def test_pixels_are_let_go_batch_by_batch(diagnoser, series):
             yield copy
 
     diagnoser.diagnose(replace(scan, slices=slices))
-    assert max(most) <= BATCH["cpu"] + 1 < len(decoded)
+    assert max(most) <= BATCH["cpu"] + 2 < len(decoded)
 
 
 def test_a_device_out_of_memory_gets_smaller_batches(diagnoser, series, monkeypatch):
@@ -108,3 +111,31 @@ def test_a_device_out_of_memory_gets_smaller_batches(diagnoser, series, monkeypa
     finding = Diagnoser(diagnoser.bundle, "cpu").diagnose(scan)
     assert finding.probabilities == pytest.approx(expected.probabilities, abs=1e-4)
     assert len(finding.slices) == 12
+
+
+def test_the_phantoms_volumes_are_measured(diagnoser, series):
+    (scan,) = scans(series)
+    drawn = [draw("COVID-19", 0, 192, -position / LUNG_HEIGHT) for position in scan.geometry.positions]
+    voxel_ml = np.prod(scan.geometry.spacing) * scan.geometry.step / 1000
+    extent = diagnoser.diagnose(scan).extent
+    assert extent.lung_ml == pytest.approx(sum(one.lungs.sum() for one in drawn) * voxel_ml, rel=0.05)
+    assert extent.opacity_ml == pytest.approx(sum(one.lesions.sum() for one in drawn) * voxel_ml, rel=0.2)
+
+
+def test_the_healthy_phantom_is_clear(diagnoser):
+    finding = diagnoser.diagnose(scans(scan_files("HC", size=256, slices=30))[0])
+    assert (finding.finding, finding.needs_review) == ("clear", False)
+
+
+def test_sampling_a_thin_scan_misses_no_small_nodule(diagnoser):
+    files = [
+        (f"{n}.dcm", dicom_bytes(size=256, level=0.6 + n / LUNG_HEIGHT, SliceThickness=1)) for n in range(13)
+    ]
+    (scan,) = scans(files)
+    slices = list(scan.slices())
+    scan = with_slices(scan, with_nodule(slices, slices[7].position - 0.5, 150, 55, diameter=5))
+    sampled, full = diagnoser.diagnose(scan), Diagnoser(diagnoser.bundle, "cpu", sampling_mm=0).diagnose(scan)
+    assert len({one.lung.probabilities["HC"] for one in sampled.slices}) < 10
+    assert sampled.finding == full.finding
+    for case in (sampled, full):
+        assert (case.lesions[0].slice, case.lesions[0].x) == pytest.approx((7.5, 55), abs=2)

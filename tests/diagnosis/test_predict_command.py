@@ -36,17 +36,33 @@ def test_json_is_the_apis_body_with_null_urls(upload):
     assert {one.file for one in answer.skipped} == {"upload/lower.dcm", "upload/notes.txt"}
 
 
-def test_out_holds_three_aligned_pictures_and_nothing_of_a_refused_scan(upload, tmp_path):
+def test_out_holds_four_aligned_pictures_and_nothing_of_a_refused_scan(upload, tmp_path):
     out = tmp_path / "out"
     (one,) = json.loads(predict(upload, "--json", "--out", out).stdout)["cases"][0]["slices"]
-    paths = [out / one[url] for url in ("image_url", "heatmap_url", "overlay_url")]
-    assert [np.asarray(Image.open(path)).shape for path in paths] == [(192, 192), (192, 192), (192, 192, 3)]
+    paths = [out / one[url] for url in ("image_url", "heatmap_url", "overlay_url", "mask_url")]
+    assert [np.asarray(Image.open(path)).shape for path in paths] == [
+        (192, 192),
+        (192, 192),
+        (192, 192, 3),
+        (192, 192),
+    ]
+    assert np.unique(Image.open(paths[-1])).tolist() == [0, 100, 255]
     assert set(out.rglob("*.png")) == set(paths)
 
 
 def test_plain_output_gives_the_answer_the_skipped_files_and_the_notice(upload):
     output = predict(upload).stdout
-    assert all(part in output for part in (*LABELS, "upload/a.dcm", "Skipped upload/notes.txt", NOTICE))
+    assert all(
+        part in output
+        for part in (
+            "Abnormal: opacities in",
+            "Most like",
+            "Tuberculosis",
+            "upload/a.dcm",
+            "Skipped upload/notes.txt",
+            NOTICE,
+        )
+    )
 
 
 def test_one_case_joins_loose_pictures(tmp_path):

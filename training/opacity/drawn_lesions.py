@@ -15,9 +15,9 @@ SMALLEST_RADIUS = 1.5
 
 def with_nodules(batch: Batch) -> Batch:
     """One to three nodules or masses in each slice. Some are part solid, and some have a cavity."""
-    for chance, largest in ((1.0, 30.0), (0.5, 8.0), (0.3, 5.0)):
+    for chance, largest in ((1.0, 24.0), (0.5, 8.0), (0.3, 5.0)):
         images = batch.images
-        radius = uniform(images, math.log(SMALLEST_RADIUS), math.log(largest)).exp()
+        radius = _log_uniform(images, SMALLEST_RADIUS, largest)
         depth = _depth(batch.lungs, radius, ragged=sometimes(images, 0.7) * uniform(images, 0, 0.25))
         shape = (depth / uniform(images, 0.5, 1.6) + 0.5).clamp(0, 1) * sometimes(images, chance)
         hazy = sometimes(images, 0.25) * (radius > 2.5)
@@ -30,23 +30,36 @@ def with_nodules(batch: Batch) -> Batch:
 
 
 def with_patches(batch: Batch) -> Batch:
-    """Ragged patches, from faint ground glass to the consolidation of a lobe."""
+    """Ragged patches, from ground glass to the consolidation of a lobe."""
     for chance in (1.0, 0.5):
-        images = batch.images
-        radius = uniform(images, math.log(5), math.log(55)).exp()
-        depth = _depth(batch.lungs, radius, ragged=uniform(images, 0.15, 0.4)) + _noise(images, 40)
-        shape = (depth / uniform(images, 2, 7) + 0.5).clamp(0, 1) * sometimes(images, chance)
-        strength = uniform(images, math.log(0.13), math.log(1.3)).exp()
-        strength = (strength * (1 + 0.16 * _noise(images, 20) + 0.14 * _noise(images, 72))).clamp(0, 1)
-        batch = _painted(batch, shape, images + strength * (1 - images))
+        batch = _with_patch(batch, chance, radii=(7, 60), strengths=(0.15, 1.6))
     return batch
+
+
+def with_faint_spots(batch: Batch) -> Batch:
+    """The small spots of ground glass of a mild pneumonia, of which public masks hold few."""
+    for chance in (1.0, 0.7, 0.5):
+        batch = _with_patch(batch, chance, radii=(2.5, 10), strengths=(0.09, 0.4))
+    return batch
+
+
+def _with_patch(
+    batch: Batch, chance: float, radii: tuple[float, float], strengths: tuple[float, float]
+) -> Batch:
+    images = batch.images
+    radius = _log_uniform(images, *radii)
+    depth = _depth(batch.lungs, radius, ragged=uniform(images, 0.15, 0.4)) + 0.8 * _noise(images, 56)
+    shape = (depth / (uniform(images, 1.5, 3.5) + radius / 12) + 0.5).clamp(0, 1) * sometimes(images, chance)
+    texture = 1 + 0.16 * _noise(images, 20) + uniform(images, 0.05, 0.25) * _noise(images, 96)
+    strength = (_log_uniform(images, *strengths) * texture).clamp(0, 1)
+    return _painted(batch, shape, images + strength * (1 - images))
 
 
 def with_tiny_nodules(batch: Batch) -> Batch:
     """Nodules of 1 to 4 mm all through the lungs, as in miliary tuberculosis."""
     images = batch.images
     sigma = uniform(images, 0.35, 1.0)
-    spread = uniform(images, math.log(0.005), math.log(0.05)).exp() / (2 * sigma).clamp(min=1)
+    spread = _log_uniform(images, 0.005, 0.05) / (2 * sigma).clamp(min=1)
     seeds = (torch.rand_like(images) < spread) * (0.55 + 0.6 * torch.rand_like(images))
     dots = blurred(seeds, sigma) * (2 * math.pi * sigma**2).clamp(min=1) * uniform(images, 0.25, 1.1)
     dots = dots.clamp(max=1) * batch.lungs
@@ -73,6 +86,10 @@ def _depth(lungs: Tensor, radius: Tensor, ragged: Tensor) -> Tensor:
     distance = torch.hypot(down * stretch, across / stretch + down * uniform(lungs, -0.25, 0.25))
     outline = _noise(lungs, 28).lerp(_noise(lungs, 9), (radius / 25).clamp(max=0.8))
     return radius * (1 + ragged * outline) - distance
+
+
+def _log_uniform(like: Tensor, low: float, high: float) -> Tensor:
+    return uniform(like, math.log(low), math.log(high)).exp()
 
 
 def _noise(like: Tensor, cells: int) -> Tensor:

@@ -16,13 +16,13 @@ from training.paste import pasted
 from training.samples import Samples
 from training.scanners import Scanners
 
-STEPS = 9000
-RELABEL_AT = (0.25, 0.6)
+STEPS = 14_000
+RELABEL_AT = (0.2, 0.55)
 """The shares of the steps at which the model-made masks are renewed."""
 WINDOW = 128
 WHOLE_FROM = 0.85
 """Until this share of the steps the network sees a window of each slice, which is twice as quick."""
-CLASS_SHARES = (0.5, 0.12, 0.14, 0.3, 0.16)
+CLASS_SHARES = (0.6, 0.1, 0.12, 0.3, 0.1)
 CPU = torch.device("cpu")
 
 
@@ -42,6 +42,7 @@ class Batches:
             self._all.draw(2, "healthy"),
             pasted(self._all, 2),
             drawn_lesions.with_nodules(self._all.draw(2, "healthy")),
+            drawn_lesions.with_faint_spots(self._all.draw(1, "healthy")),
             drawn_lesions.with_patches(self._all.draw(1, "healthy")),
             drawn_lesions.with_tiny_nodules(self._all.draw(1, "healthy")),
         ]
