@@ -10,6 +10,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 from drapnet.store.tables.accounts import User
 from drapnet.store.tables.base import SafeText, insert_rows, now
 from drapnet.store.tables.cases import Case
+from drapnet.store.tables.parts import CasePart
 from drapnet.store.tables.reading_room import AuditEvent
 from drapnet.store.tables.uploads import Upload
 
@@ -90,5 +91,6 @@ def _where_about(typed: str) -> ColumnElement[bool]:
     def named(column: InstrumentedAttribute[Any]) -> ColumnElement[bool]:
         return column.endswith(wanted, autoescape=True) if len(wanted) == SHORT_ID else column == wanted
 
-    brought = AuditEvent.upload_id.in_(select(Case.upload_id).where(named(Case.id)))
+    later = select(CasePart.upload_id).where(named(CasePart.case_id))
+    brought = AuditEvent.upload_id.in_(select(Case.upload_id).where(named(Case.id)).union(later))
     return named(AuditEvent.case_id) | named(AuditEvent.upload_id) | brought

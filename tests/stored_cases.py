@@ -12,6 +12,7 @@ from drapnet.imaging import masks
 from drapnet.imaging.crop import Crop
 from drapnet.labels import LABELS
 from drapnet.schema import Extent, Lesion, LungExtent, MemberVote, ReviewReason
+from drapnet.store.tables.base import new_id
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.uploads import Upload
 
@@ -108,7 +109,7 @@ def store_case(
     with site.session() as db:
         db.add(upload)
         db.flush()
-        saved = saved_slices(site, results.case_id_for(upload.id, 0), scan)
+        saved = saved_slices(site, new_id(), scan)
         results.add_case(
             db, upload, scan, saved, finding_of(scan, label, needs_review, keys, percent=percent)
         )

@@ -9,10 +9,11 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Row, bindparam, select
 from sqlalchemy.orm import Session
 
-from drapnet.cases import header_values
+from drapnet.cases import header_values, parts
 from drapnet.cases.scans import details_of, placement_of
 from drapnet.schema import CaseAnswer, SliceAnswer
 from drapnet.store.tables.cases import Case, Slice
+from drapnet.store.tables.parts import CasePart
 from drapnet.store.tables.results import Result, SliceResult
 from drapnet.wording import worded
 
@@ -73,12 +74,16 @@ _SLICES = (
     .outerjoin(SliceResult, (SliceResult.slice_id == Slice.id) & (SliceResult.result_id == Case.result_id))
     .order_by(Slice.case_id, Slice.index)
 )
-_OF_UPLOAD = [query.where(Case.upload_id == bindparam("wanted")) for query in (_RESULTS, _SLICES)]
+_PART = (CasePart.case_id == Case.id) & (CasePart.upload_id == bindparam("wanted"))
+_OF_UPLOAD = [
+    query.where(parts.where_sent_in(bindparam("wanted")))
+    for query in (_RESULTS.add_columns(CasePart.files).outerjoin(CasePart, _PART), _SLICES)
+]
 _OF_CASE = [query.where(Case.id == bindparam("wanted")) for query in (_RESULTS, _SLICES)]
 
 
 def upload_cases(db: Session, upload_id: str) -> list[CaseAnswer]:
-    """Two queries, however many cases the upload holds."""
+    """Two queries, however many cases the upload holds. Slices that it sent again have its names for them."""
     results, slices = (db.connection().execute(query, {"wanted": upload_id}).all() for query in _OF_UPLOAD)
     by_case = {case_id: list(rows) for case_id, rows in groupby(slices, lambda row: row.case_id)}
     return [
@@ -126,6 +131,7 @@ def _slice(row: Row[Any], result: Row[Any]) -> Any:
     fields = row._asdict()
     url = f"/cases/{row.case_id}/slices/{fields['index']}"
     return fields | {
+        "file": (getattr(result, "files", None) or {}).get(row.id, row.file),
         "key": row.id in result.key_slices,
         "probabilities": row.probabilities or {},
         "spacing": (row.row_spacing, row.column_spacing) if row.row_spacing else None,

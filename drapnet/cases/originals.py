@@ -3,9 +3,10 @@
 from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
+from drapnet.cases import parts
+from drapnet.cases.locking import lock_if_present
 from drapnet.store.site import after_commit, site_of
 from drapnet.store.tables.base import table_of
-from drapnet.store.tables.cases import Case, Slice
 from drapnet.store.tables.uploads import Upload, UploadFile
 
 INCOMING = "incoming"
@@ -31,17 +32,22 @@ def forget_files_of(db: Session, case_id: str) -> None:
     """Remove the received files of a case that is about to be deleted, in the caller's transaction.
 
     Where a series holds several cases, the others would keep the files, and a late slice would bring the
-    case back.
+    case back. The later uploads that brought only this case go too.
     """
-    received = select(Upload).where(Upload.id == Case.upload_id, Case.id == case_id, Upload.origin == "dicom")
-    if upload := db.scalar(received.with_for_update(of=Upload)):
-        others = select(Slice.file).join(Case).where(Case.upload_id == upload.id, Case.id != case_id)
-        own = delete(UploadFile).where(
-            UploadFile.upload_id == upload.id,
-            UploadFile.name.in_(select(Slice.file).where(Slice.case_id == case_id)),
-            UploadFile.name.not_in(others),
-        )
-        site_of(db).blobs.delete_all(set(db.connection().scalars(own.returning(UploadFile.blob))))
+    senders = select(Upload).where(Upload.id.in_(parts.uploads_of(case_id))).order_by(Upload.id)
+    # A worker locks its upload before the case, and may add a sender until the case is locked.
+    db.execute(senders.with_for_update(of=Upload))
+    if (case := lock_if_present(db, case_id)) is None:
+        return
+    for upload in db.scalars(senders).all():
+        if upload.origin == "dicom":
+            sent = parts.files_sent(db, upload.id)
+            names = sent.pop(case_id, set()).difference(*sent.values())
+            own = delete(UploadFile).where(UploadFile.upload_id == upload.id, UploadFile.name.in_(names))
+            site_of(db).blobs.delete_all(set(db.connection().scalars(own.returning(UploadFile.blob))))
+        if upload.id != case.upload_id:
+            parts.forget(db, case_id, upload.id)
+            forget_if_empty(db, upload.id)
 
 
 def forget_if_empty(db: Session, upload_id: str) -> None:
@@ -50,7 +56,7 @@ def forget_if_empty(db: Session, upload_id: str) -> None:
     The files go before the commit, so that storage which refuses stops the deletion.
     """
     upload = db.get(Upload, upload_id, with_for_update=True)
-    if upload and not db.scalar(select(Case.id).where(Case.upload_id == upload_id).limit(1)):
+    if upload and not parts.has_a_case(db, upload_id):
         blobs = set(db.connection().scalars(_FORGET, {"upload": upload_id}))
         db.delete(upload)
         db.flush()

@@ -1,13 +1,16 @@
 """Stored slices: one blob for a case, with each slice compressed on its own."""
 
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from imagecodecs import zstd_decode, zstd_encode
 from numpy.typing import NDArray
 
 from drapnet.files import scan
+from drapnet.files.parallel import CORES
 from drapnet.store.blobs import Blobs
 from drapnet.store.tables.base import new_id
 from drapnet.store.tables.cases import Slice
@@ -15,14 +18,19 @@ from drapnet.store.tables.cases import Slice
 FORMAT = b"\x01"
 """Zstandard over all the low bytes, then all the high bytes, which are nearly constant."""
 
+_PACKED_AT_ONCE = 4
+"""So few slices are packed by the caller, which is quicker than starting threads."""
+
 
 def case_prefix(case_id: str) -> str:
     return f"cases/{case_id}"
 
 
 def pack(pixels: NDArray[np.int16]) -> bytes:
-    planes = np.ascontiguousarray(pixels, "<i2").view(np.uint8).reshape(-1, 2).T
-    return FORMAT + zstd_encode(planes.tobytes(), level=1)
+    planes = np.empty((2, *pixels.shape), np.uint8)
+    np.copyto(planes[0], pixels, casting="unsafe")
+    np.right_shift(pixels, 8, out=planes[1], casting="unsafe")
+    return FORMAT + zstd_encode(planes, level=1)  # type: ignore[arg-type]
 
 
 def unpack(packed: bytes, shape: tuple[int, int]) -> NDArray[np.int16]:
@@ -37,22 +45,52 @@ def load_pixels(blobs: Blobs, stored: Slice) -> NDArray[np.int16]:
     return unpack(blobs.read(stored.blob, stored.start, stored.size), (stored.rows, stored.columns))
 
 
+class SliceRow(TypedDict):
+    """The columns of `Slice`."""
+
+    id: str
+    case_id: str
+    index: int
+    file: str
+    frame: int
+    sop_uid: str | None
+    sop_class_uid: str | None
+    hash: str
+    units: scan.Units
+    rows: int
+    columns: int
+    position: float | None
+    thickness: float | None
+    row_spacing: float | None
+    column_spacing: float | None
+    placement: Any
+    blob: str
+    start: int
+    size: int
+
+
 @dataclass(frozen=True)
 class SavedSlices:
     """A published blob, and the rows of `Slice` that will describe it."""
 
     case_id: str
     blob: str
-    rows: list[dict[str, Any]]
+    rows: list[SliceRow]
 
 
 class SliceWriter:
-    """Streams one case's slices to storage, from head to feet."""
+    """Streams one case's slices to storage, from head to feet. They are compressed on other cores."""
 
     def __init__(self, blobs: Blobs, case_id: str) -> None:
         self._blobs = blobs
         self._draft = blobs.draft()
         self._saved = SavedSlices(case_id, f"{case_prefix(case_id)}/pixels-{new_id()}", [])
+        self._pool = ThreadPoolExecutor(CORES, "packing")
+        self._packing: deque[tuple[SliceRow, Future[bytes]]] = deque()
+
+    @property
+    def rows(self) -> list[SliceRow]:
+        return self._saved.rows
 
     def add(self, one: scan.Slice) -> None:
         row_spacing, column_spacing = one.spacing or (None, None)
@@ -75,14 +113,30 @@ class SliceWriter:
                 "column_spacing": column_spacing,
                 "placement": one.placement,
                 "blob": self._saved.blob,
-                "start": self._draft.tell(),
-                "size": self._draft.write(pack(one.pixels)),
+                "start": 0,
+                "size": 0,
             }
         )
+        if len(self.rows) <= _PACKED_AT_ONCE:
+            self._write(self.rows[-1], pack(one.pixels))
+        else:
+            self._packing.append((self.rows[-1], self._pool.submit(pack, one.pixels)))
+            self._write_packed(waiting=4 * CORES)
 
     def publish(self) -> SavedSlices:
+        self._write_packed(waiting=0)
+        self._pool.shutdown(wait=False)
         self._blobs.publish(self._draft, self._saved.blob)
         return self._saved
 
     def discard(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
         self._blobs.discard(self._draft)
+
+    def _write_packed(self, waiting: int) -> None:
+        while len(self._packing) > waiting:
+            row, packed = self._packing.popleft()
+            self._write(row, packed.result())
+
+    def _write(self, row: SliceRow, packed: bytes) -> None:
+        row["start"], row["size"] = self._draft.tell(), self._draft.write(packed)

@@ -1,6 +1,5 @@
 """Put a finding into the database, inside the caller's transaction."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from drapnet.cases.changes import note_change
 from drapnet.cases.locking import lock_case
-from drapnet.cases.pixels import SavedSlices
+from drapnet.cases.pixels import SavedSlices, SliceRow
 from drapnet.cases.ranking import rank_columns
 from drapnet.cases.scans import describe, slices_of
 from drapnet.diagnosis.finding import CaseFinding
@@ -21,11 +20,6 @@ from drapnet.store.tables.cases import Case, Slice
 from drapnet.store.tables.results import Result, SliceResult
 from drapnet.store.tables.search import search_text
 from drapnet.store.tables.uploads import Upload
-
-
-def case_id_for(upload_id: str, number: int) -> str:
-    """The same on every reading of an upload, so that a second reading finds the first one's case."""
-    return upload_id[:12] + hashlib.sha256(f"{upload_id} {number}".encode()).hexdigest()[:20]
 
 
 def add_case(db: Session, upload: Upload, scan: Scan, saved: SavedSlices, finding: CaseFinding) -> None:
@@ -41,8 +35,9 @@ def add_case(db: Session, upload: Upload, scan: Scan, saved: SavedSlices, findin
 def renew_case(db: Session, upload: Upload, scan: Scan, saved: SavedSlices, finding: CaseFinding) -> None:
     """Take a later reading of a case. Known slices keep their ids; the same slices add no result."""
     blobs = site_of(db).blobs
-    lock_case(db, saved.case_id)
+    case = lock_case(db, saved.case_id)
     described = _description(upload, scan, saved)
+    described |= {name: first for name in ("file_name", "reference") if (first := getattr(case, name))}
     described["search_text"] = search_text(described)
     db.execute(update(Case).where(Case.id == saved.case_id).values(described))
     before = slices_of(db, saved.case_id)
@@ -52,7 +47,8 @@ def renew_case(db: Session, upload: Upload, scan: Scan, saved: SavedSlices, find
     for blob in {one.blob for one in before}:
         after_commit(db, blobs.delete, blob)
     known = {(one.hash, one.position): one.id for one in before}
-    kept, late = [], []
+    kept: list[SliceRow] = []
+    late = []
     for row in saved.rows:
         if slice_id := known.pop((row["hash"], row["position"]), None):
             kept.append(row | {"id": slice_id})
@@ -60,7 +56,8 @@ def renew_case(db: Session, upload: Upload, scan: Scan, saved: SavedSlices, find
             late.append(row)
     gone = {one.id for one in before} - {row["id"] for row in kept}
     db.execute(delete(Slice).where(Slice.id.in_(gone)))
-    db.execute(update(Slice), kept)
+    if kept:
+        db.execute(update(Slice), kept)
     insert_rows(db, Slice, late)
     slice_ids = [row["id"] for row in sorted(kept + late, key=lambda row: row["index"])]
     add_result(db, saved.case_id, slice_ids, finding)
@@ -92,6 +89,15 @@ def add_restatement(db: Session, current: Result, finding: CaseFinding) -> None:
     note_change(db, current.case_id)
 
 
+def make_newest(db: Session, result: Result) -> None:
+    """For a stored result that concludes otherwise from the same measures."""
+    percent = (result.extent or {}).get("percent")
+    conclusion = {name: getattr(result, name) for name in ("needs_review", "finding", "differential")}
+    rank = rank_columns(result.finding, result.label, result.needs_review, result.differential, percent)
+    db.execute(update(Case).where(Case.id == result.case_id).values(result_id=result.id, **conclusion | rank))
+    note_change(db, result.case_id)
+
+
 def _description(upload: Upload, scan: Scan, saved: SavedSlices) -> dict[str, Any]:
     if upload.patient_id:
         scan = replace(scan, details=replace(scan.details, patient_id=upload.patient_id))
@@ -105,7 +111,7 @@ def _description(upload: Upload, scan: Scan, saved: SavedSlices) -> dict[str, An
         "study_key": saved.case_id if synthetic else scan.details.study_key or saved.case_id,
         "lung_rank": scan.suitability,
         "slice_count": len(saved.rows),
-        "scan": describe(scan, unread=scan.count - len(saved.rows)),
+        "scan": describe(scan, stored=len(saved.rows)),
     }
 
 

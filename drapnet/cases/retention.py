@@ -6,11 +6,11 @@ from contextlib import suppress
 from datetime import timedelta
 from itertools import takewhile
 
-from sqlalchemy import delete, exists, select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from drapnet import audit
-from drapnet.cases import originals
+from drapnet.cases import originals, parts
 from drapnet.cases.pixels import case_prefix
 from drapnet.store import reserve
 from drapnet.store.migrations import copies_from_before_upgrades
@@ -65,7 +65,7 @@ def expire(site: Site) -> None:
     old_uploads = select(Upload.id).where(
         Upload.created_at < oldest,
         Upload.status.in_(["done", "failed"]),
-        ~exists().where(Case.upload_id == Upload.id),
+        ~parts.where_upload_has_a_case(),
     )
     with site.session() as db:
         for old, remove in ((old_cases, _delete_case), (old_uploads, originals.forget_if_empty)):

@@ -1,15 +1,19 @@
 """Parse a DICOM file as far as its pixels, with or without a preamble."""
 
 import io
+import re
 import struct
 import zlib
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, BinaryIO, NamedTuple
 
 from pydicom import uid
+from pydicom.datadict import dictionary_VR
 from pydicom.dataset import Dataset
 from pydicom.filereader import read_dataset
 from pydicom.multival import MultiValue
+from pydicom.tag import BaseTag, Tag
+from pydicom.valuerep import STR_VR
 
 from drapnet.files import limits
 from drapnet.files.frames import damaged
@@ -19,6 +23,8 @@ from drapnet.files.spool import Extent
 _PIXEL_DATA = 0x7FE00010
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _LONGEST_TEXT = 1024
+_PLAIN = re.compile(rb"[ -<>-~]*\0*")
+"""Without `=`, which pydicom strips from the end of a name."""
 
 
 class Deflated(NamedTuple):
@@ -78,14 +84,20 @@ def body(extent: Extent, deflated: Deflated | None) -> BinaryIO:
 def value_of(tags: Dataset, keyword: str) -> Any:
     """One malformed element is no reason to refuse a file."""
     try:
-        return tags.get(keyword)
+        return tags.get(keyword) if _tag(keyword)[0] in tags else None
     except Exception:
         return None
 
 
 def text_of(tags: Dataset, keyword: str) -> str:
-    value = value_of(tags, keyword)
-    if value is None:
+    tag, is_text = _tag(keyword)
+    if (element := tags.get_item(tag, keep_deferred=True)) is None:
+        return ""
+    value = element.value
+    # pydicom's value classes would cost more than parsing the file, and plain ASCII needs none of them.
+    if is_text and isinstance(value, bytes) and _PLAIN.fullmatch(value):
+        return "\\".join(part.strip() for part in value.decode().rstrip("\0").split("\\"))[:256].strip()
+    if (value := value_of(tags, keyword)) is None:
         return ""
     text = "\\".join(map(str, value)) if isinstance(value, MultiValue) else str(value)
     text = text[:256]
@@ -94,8 +106,14 @@ def text_of(tags: Dataset, keyword: str) -> str:
 
 def bytes_of(tags: Dataset, keyword: str) -> bytes:
     """An element as the file holds it. Ask before `text_of`, since pydicom keeps only what it decoded."""
-    value = getattr(tags.get_item(keyword, keep_deferred=True), "value", None)
+    value = getattr(tags.get_item(_tag(keyword)[0], keep_deferred=True), "value", None)
     return value if isinstance(value, bytes) and len(value) <= _LONGEST_TEXT else b""
+
+
+@cache
+def _tag(keyword: str) -> tuple[BaseTag, bool]:
+    """The tag, and whether its value is text."""
+    return Tag(keyword), dictionary_VR(keyword) in STR_VR
 
 
 def _checksum(extent: Extent) -> int:

@@ -133,6 +133,10 @@ def _scan(members: list[Member], lost: int) -> Scan:
         synthetic=any(member.header.synthetic for member in members),
         suitability=suitability(first.header.details, geometry, first.header.derived),
         lost=lost,
+        acquisitions=tuple(sorted({member.frame.acquisition for member in members})),
+        uid_per_slice=any(
+            member.header.details.series_uid != first.header.details.series_uid for member in members
+        ),
     )
 
 

@@ -200,6 +200,10 @@ class Scan:
     """From 0 to 1. Of one study's series, the highest suits the lungs best."""
     lost: int = 0
     """How many more slices were sent, in files too damaged to be among `count`."""
+    acquisitions: tuple[str, ...] = field(default=(), repr=False)
+    """The passes or rotations that its slices are from."""
+    uid_per_slice: bool = False
+    """An anonymiser gave each slice its own series UID."""
 
 
 @dataclass(frozen=True)

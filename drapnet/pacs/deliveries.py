@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from drapnet import audit
 from drapnet.cases.locking import lock_case
+from drapnet.cases.stale import is_stale
 from drapnet.diagnosis.review import TECHNICAL
 from drapnet.errors import Conflict, Forbidden, NotFound, Refused
 from drapnet.jobs import job_queue
@@ -50,11 +51,6 @@ def check_may_see_answer(db: Session, user: User, case: Case) -> None:
 
 def destinations(db: Session) -> list[str]:
     return list(db.scalars(select(Peer.ae_title).where(Peer.port.is_not(None)).order_by(Peer.ae_title)))
-
-
-def is_stale(result: Result) -> bool:
-    """Whether the series has changed since this answer, and could not be read again."""
-    return any(reason["code"] == "stale" for reason in result.review_reasons)
 
 
 def request(db: Session, reader: User, case: Case, order: Order) -> None:

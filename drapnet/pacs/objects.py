@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from drapnet import audit
 from drapnet.cases import images
 from drapnet.cases.scans import details_of, placement_of, slices_of
+from drapnet.cases.stale import is_stale
 from drapnet.dicom_results.subject import KeySlice, SourceImage, Subject
 from drapnet.errors import Conflict
 from drapnet.imaging.crop import Crop
@@ -43,7 +44,7 @@ def subject_of(db: Session, case: Case) -> Subject:
         result_id=result.id,
         made_at=result.created_at,
         answer=worded(CaseAnswer.model_validate(vars(result) | {"id": case.id, "slices": []})),
-        withdrawn=deliveries.is_stale(result),
+        withdrawn=is_stale(result),
         details=details_of(case),
         oriented=case.scan["oriented"],
         thickness=keys[0].thickness,

@@ -1,20 +1,14 @@
 """A received series, from its quiet period to its reading, or to its removal if it gave no case."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from datetime import timedelta
-from itertools import count
 
 from sqlalchemy import ColumnElement, exists, select, update
 from sqlalchemy.orm import Session
 
-from drapnet.cases import originals
-from drapnet.cases.results import case_id_for
+from drapnet.cases import originals, parts
 from drapnet.errors import Conflict, NotFound
-from drapnet.files.scan import Scan
 from drapnet.store.site import Site
 from drapnet.store.tables.base import now
-from drapnet.store.tables.cases import Case, Slice
 from drapnet.store.tables.pacs import ReceivedSeries
 from drapnet.store.tables.pulls import WantedStudy
 from drapnet.store.tables.uploads import Upload
@@ -53,25 +47,6 @@ def restart_quiet_periods(db: Session) -> None:
     )
 
 
-def case_ids(db: Session, upload_id: str, scans: Sequence[Scan]) -> list[str]:
-    """The case of each scan. A series may hold several stacks, and each keeps its case, and so its votes."""
-    earlier: dict[str, set[str]] = defaultdict(set)
-    stored = select(Slice.case_id, Slice.file).join(Case).where(Case.upload_id == upload_id)
-    for case_id, file in db.execute(stored):
-        earlier[case_id].add(file)
-    pairs = [
-        (len(files.intersection(scan.files)), number, case_id)
-        for number, scan in enumerate(scans)
-        for case_id, files in earlier.items()
-    ]
-    matched: dict[int, str] = {}
-    for _, number, case_id in sorted(pairs, reverse=True):
-        if number not in matched and case_id not in matched.values():
-            matched[number] = case_id
-    unused = (one for number in count() if (one := case_id_for(upload_id, number)) not in earlier)
-    return [matched.get(number) or next(unused) for number in range(len(scans))]
-
-
 def has_failed(upload: Upload) -> bool:
     """Whether the worker broke on it, as against reading it and finding nothing to diagnose."""
     return upload.status == "failed" and any(file["code"] == "failed" for file in upload.skipped[:1])
@@ -84,7 +59,7 @@ def read_again(db: Session, upload_id: str) -> None:
 def discard(db: Session, upload_id: str) -> None:
     """Delete a series that gave no case, with its files."""
     _ended(db, upload_id)
-    if db.scalar(select(Case.id).where(Case.upload_id == upload_id).limit(1)):
+    if parts.has_a_case(db, upload_id):
         raise Conflict("This series has a case. Delete the case, and its files go with it.")
     originals.forget_if_empty(db, upload_id)
 
@@ -95,7 +70,7 @@ def forget_skipped(site: Site) -> None:
         Upload.id == ReceivedSeries.upload_id,
         ReceivedSeries.last_at < now() - SKIPPED_KEPT_FOR,
         Upload.status == "failed",
-        ~exists().where(Case.upload_id == Upload.id),
+        ~parts.where_upload_has_a_case(),
     )
     with site.session() as db:
         for upload_id in db.scalars(old.with_only_columns(Upload.id)).all():

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
+from drapnet.cases import parts
 from drapnet.jobs import job_queue
 from drapnet.pacs import deliveries, series
 from drapnet.pacs.peers import OUR_AE_TITLE
@@ -103,9 +104,7 @@ def _arrivals(db: Session, most: int, *conditions: ColumnElement[bool]) -> list[
     rows = db.execute(found.order_by(ReceivedSeries.last_at.desc()).limit(most)).all()
     cases = defaultdict(list)
     upload_ids = [upload.id for _, upload in rows]
-    for upload_id, case_id in db.execute(
-        select(Case.upload_id, Case.id).where(Case.upload_id.in_(upload_ids))
-    ):
+    for upload_id, case_id in db.execute(parts.cases_of(upload_ids)):
         cases[upload_id].append(case_id)
     return [
         Arrival.model_validate(

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
 from drapnet import audit
-from drapnet.cases import details
+from drapnet.cases import details, parts
 from drapnet.reading_room import permissions, presentation
 from drapnet.reading_room.access import upload_for
 from drapnet.reading_room.views import CaseView
@@ -25,7 +25,7 @@ MODEL_CARD = "/ui/model-card"
 ENDED = ("done", "failed")
 RECENT = 20
 
-_CASE_IDS = select(Case.id).where(Case.upload_id == bindparam("upload")).order_by(Case.created_at, Case.id)
+_CASE_IDS = select(Case.id).where(parts.where_sent_in(bindparam("upload"))).order_by(Case.created_at, Case.id)
 
 
 class UploadAnswer(Answer):
@@ -93,7 +93,7 @@ def _line(db: Session, upload: Upload, cases: list[CaseLine]) -> UploadLine:
         detail=upload.detail,
         progress=progress,
         cases=cases,
-        case_count=db.scalar(select(func.count()).where(Case.upload_id == upload.id)) or 0,
+        case_count=db.scalar(select(func.count(Case.id)).where(parts.where_sent_in(upload.id))) or 0,
         skipped_count=len(upload.skipped),
     )
 

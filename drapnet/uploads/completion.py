@@ -18,6 +18,11 @@ _FILES = (
     .order_by(UploadFile.start, UploadFile.id)
 )
 _UPLOAD = select(Upload).where(Upload.id == bindparam("upload"))
+_CURRENT = (
+    select(Upload.id)
+    .where(Upload.id == bindparam("upload"), Upload.job_id == bindparam("job"))
+    .with_for_update()
+)
 _CONCLUDE = (
     table_of(Upload).update().where(Upload.id == bindparam("upload"), Upload.job_id == bindparam("job"))
 )
@@ -35,6 +40,11 @@ def files_of(db: Session, upload_id: str) -> Sequence[Any]:
 def why_waiting(db: Session, upload: Upload) -> str | None:
     """What stopped the last try, if the upload waits for another."""
     return db.scalar(select(Job.error).where(Job.id == upload.job_id, Job.state == "queued"))
+
+
+def is_current(db: Session, upload: Upload) -> bool:
+    """Whether no later reading has superseded this one. None can until the transaction ends."""
+    return db.connection().scalar(_CURRENT, {"upload": upload.id, "job": upload.job_id}) is not None
 
 
 def conclude(db: Session, upload: Upload, skipped: list[SkippedFile], problem: str | None) -> bool:

@@ -5,6 +5,7 @@ import io
 from drapnet.cases import results
 from drapnet.files.reader import read
 from drapnet.files.scan import Source
+from drapnet.store.tables.base import new_id
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.uploads import Upload
 from tests.stored_cases import finding_of, saved_slices
@@ -24,7 +25,7 @@ def case_of(site, contents, label="CAP"):
     with site.session() as db:
         db.add(upload := Upload(status="done"))
         db.flush()
-        saved = saved_slices(site, results.case_id_for(upload.id, 0), scan)
+        saved = saved_slices(site, new_id(), scan)
         results.add_case(db, upload, scan, saved, finding_of(scan, label))
         db.commit()
         return db.get_one(Case, saved.case_id)

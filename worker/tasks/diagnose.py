@@ -6,8 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from drapnet.cases import results
-from drapnet.cases.pixels import SavedSlices, SliceWriter
+from drapnet.cases import matching
+from drapnet.cases.joining import joined_scan
+from drapnet.cases.matching import Match
+from drapnet.cases.pixels import SavedSlices, SliceWriter, case_prefix
+from drapnet.cases.same_scan import Stack
 from drapnet.diagnosis.answer import NOTHING_DIAGNOSED
 from drapnet.diagnosis.finding import CaseFinding, Refusal
 from drapnet.errors import Unavailable
@@ -15,18 +18,24 @@ from drapnet.files.reader import read
 from drapnet.files.scan import Scan, Slice, Source
 from drapnet.jobs import job_queue
 from drapnet.jobs.leases import Lease
-from drapnet.pacs import deliveries, series
-from drapnet.pacs.fetching import earlier_scans
 from drapnet.schema import SkippedFile
 from drapnet.store import reserve
 from drapnet.store.outages import DISK_FULL
 from drapnet.store.site import remove_if_commit_fails
+from drapnet.store.tables.base import new_id
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.uploads import Upload
 from drapnet.uploads import completion
 from drapnet.uploads.intake import DiagnosePayload
 from drapnet.uploads.queues import queue_for
-from worker.tasks import models
+from worker.tasks import filing, models
+from worker.tasks.filing import Arrival, Read
+
+DUPLICATE = "It repeats another file of this upload, which is read once."
+
+
+class _NotJoinedYet(Exception):
+    """Rolls back the transaction, so that no lock is held while the model reads a joined scan."""
 
 
 class Work:
@@ -42,44 +51,99 @@ class Work:
         self.total = sum(scan.count for scan in self.scans)
         self._done = 0
         self._skipped = [SkippedFile(**vars(file)) for file in reading.skipped]
-        self._case_ids = dict(zip(self.scans, _case_ids(lease, upload, self.scans), strict=True))
+        self._earlier = _earlier_cases(lease, upload, self.scans)
         self._writers: dict[Scan, SliceWriter] = {}
-        self._found: list[tuple[Scan, SavedSlices, CaseFinding]] = []
+        self._arrivals: list[Arrival] = []
+        self._pictures: set[object] = set()
+        self._unfiled: dict[str, SavedSlices] = {}
+        self._new_ids: set[str] = set()
         cleanup.callback(self._discard)
 
-    def keep_slice(self, scan: Scan, one: Slice) -> None:
+    def keep_slice(self, scan: Scan, one: Slice, case_id: str | None = None) -> None:
         if scan not in self._writers:
-            self._writers[scan] = SliceWriter(self.lease.site.blobs, self._case_ids[scan])
+            if not (case_id := case_id or self._earlier.get(scan)):
+                self._new_ids.add(case_id := new_id())
+            self._writers[scan] = SliceWriter(self.lease.site.blobs, case_id)
         self._writers[scan].add(one)
         self._done += 1
         self.lease.progress(done=self._done, total=self.total)
 
     def keep_outcome(self, scan: Scan, outcome: CaseFinding | Refusal) -> None:
-        self._skipped += outcome.skipped
-        if isinstance(outcome, CaseFinding):
-            self._found.append((scan, self._writers[scan].publish(), outcome))
+        stack = Stack(scan, self._writers[scan].rows if scan in self._writers else [])
+        if isinstance(outcome, Refusal) and not self._has_a_case(stack):
+            self._skipped += outcome.skipped
+        elif scan.kind != "dicom" and not self._is_first_copy(stack):
+            self._skipped += [SkippedFile(file=one, code="duplicate", reason=DUPLICATE) for one in scan.files]
+        else:
+            self._arrivals.append(Arrival(self._publish(scan, outcome), self._earlier.get(scan)))
         if writer := self._writers.pop(scan, None):
             writer.discard()
 
     def commit(self) -> None:
-        problem = None if self._found else NOTHING_DIAGNOSED
-        with self.lease.finishing() as db:
-            if not completion.conclude(db, self.upload, self._skipped, problem):
+        """If another upload changes a case meanwhile, the part is joined to it again."""
+        while True:
+            try:
+                return self._file()
+            except _NotJoinedYet:
+                late = [(one, one.match) for one in self._arrivals if one.match and not one.is_ready]
+            self.total += sum(len(match.kept) + len(one.own.saved.rows) for one, match in late)
+            if _moves_to_the_scans_queue(self.lease, queue_for(files=0, size=0, slices=self.total)):
                 return
-            for scan, saved, finding in self._found:
-                known = self.upload.origin == "dicom" and db.get(Case, saved.case_id) is not None
-                (results.renew_case if known else results.add_case)(db, self.upload, scan, saved, finding)
-                if self.upload.origin == "dicom":
-                    deliveries.send_automatically(db, saved.case_id, self.upload)
-                    earlier_scans.request(db, saved.case_id, self.upload)
-            published, self._found = [saved.blob for _, saved, _ in self._found], []
-            remove_if_commit_fails(db, published)
+            for arrival, match in late:
+                self._join(arrival, match)
+
+    def _file(self) -> None:
+        with self.lease.finishing() as db:
+            if not completion.is_current(db, self.upload):
+                return
+            filing.match_all(db, self.upload, self._arrivals)
+            if not all(arrival.is_ready for arrival in self._arrivals):
+                raise _NotJoinedYet
+            skipped = self._skipped + [file for arrival in self._arrivals for file in arrival.skipped]
+            found = any(arrival.gives_a_case for arrival in self._arrivals)
+            completion.conclude(db, self.upload, skipped, None if found else NOTHING_DIAGNOSED)
+            filed = filing.file_all(db, self.upload, self._arrivals)
+            remove_if_commit_fails(db, [self._unfiled.pop(saved.blob).blob for saved in filed])
+
+    def _join(self, arrival: Arrival, match: Match) -> None:
+        site, case = self.lease.site, match.case
+        scan = joined_scan(site.blobs, match, arrival.own.stack)
+        try:
+            outcome = models.serving(site).diagnose(scan, lambda _, one: self.keep_slice(scan, one, case.id))
+        except FileNotFoundError:
+            with site.session() as db:
+                latest = db.get(Case, case.id, with_for_update=True)
+                if latest and latest.result_id == match.result_id:
+                    raise
+        else:
+            arrival.joined, arrival.joined_with = self._publish(scan, outcome), match.result_id
+
+    def _publish(self, scan: Scan, outcome: CaseFinding | Refusal) -> Read:
+        saved = self._writers[scan].publish()
+        self._unfiled[saved.blob] = saved
+        return Read(scan, saved, outcome)
+
+    def _has_a_case(self, stack: Stack) -> bool:
+        """A late part with no lung in it still belongs to its scan."""
+        if not (stack.slices and stack.placed):
+            return False
+        with self.lease.site.session() as db:
+            return matching.find(db, self.upload, stack, self._earlier.get(stack.scan), set()) is not None
+
+    def _is_first_copy(self, stack: Stack) -> bool:
+        known = len(self._pictures)
+        self._pictures.add((stack.scan.kind, stack.scan.geometry, *stack.keys))
+        return len(self._pictures) > known
 
     def _discard(self) -> None:
+        blobs = self.lease.site.blobs
         for writer in self._writers.values():
             writer.discard()
-        for _, saved, _ in self._found:
-            self.lease.site.blobs.delete(saved.blob)
+        for saved in self._unfiled.values():
+            if saved.case_id in self._new_ids:
+                blobs.delete_tree(case_prefix(saved.case_id))
+            else:
+                blobs.delete(saved.blob)
 
 
 def run(lease: Lease[DiagnosePayload]) -> None:
@@ -101,6 +165,7 @@ def run_together(leases: Sequence[Lease[DiagnosePayload]]) -> None:
         for work in works:
             for scan in work.scans:
                 work.keep_outcome(scan, next(outcomes))
+        for work in works:
             work.commit()
 
 
@@ -118,17 +183,20 @@ def _open(lease: Lease[DiagnosePayload], cleanup: ExitStack) -> Work | None:
     sources = [Source(f.name, partial(_open_blob, lease, paths[f.blob]), (f.start, f.size)) for f in files]
     work = Work(lease, upload, sources, cleanup)
     queue = queue_for(files=len(files), size=sum(file.size for file in files), slices=work.total)
-    if lease.queue == job_queue.SLICES != queue:
+    return None if _moves_to_the_scans_queue(lease, queue) else work
+
+
+def _moves_to_the_scans_queue(lease: Lease[DiagnosePayload], queue: str) -> bool:
+    if moves := lease.queue == job_queue.SLICES != queue:
         lease.retry(queue=queue)
-        return None
-    return work
+    return moves
 
 
-def _case_ids(lease: Lease[DiagnosePayload], upload: Upload, scans: Sequence[Scan]) -> list[str]:
+def _earlier_cases(lease: Lease[DiagnosePayload], upload: Upload, scans: Sequence[Scan]) -> dict[Scan, str]:
     if upload.origin != "dicom":
-        return [results.case_id_for(upload.id, number) for number in range(len(scans))]
+        return {}
     with lease.site.session() as db:
-        return series.case_ids(db, upload.id, scans)
+        return matching.earlier_cases(db, upload, scans)
 
 
 def _open_blob(lease: Lease[DiagnosePayload], path: Path) -> IO[bytes]:

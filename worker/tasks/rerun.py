@@ -1,6 +1,6 @@
 """The rerun task: the serving model reads a stored case again."""
 
-from drapnet.cases import results
+from drapnet.cases import results, stale
 from drapnet.cases.locking import lock_if_present
 from drapnet.cases.rerun import RerunPayload
 from drapnet.cases.scans import slices_of, stored_scan
@@ -9,6 +9,8 @@ from drapnet.errors import Refused
 from drapnet.jobs.leases import Lease
 from drapnet.pacs import deliveries
 from drapnet.store.tables.cases import Case
+from drapnet.store.tables.results import Result
+from drapnet.validation import site_rules
 from worker.tasks import models
 
 
@@ -18,6 +20,8 @@ def run(lease: Lease[RerunPayload]) -> None:
         case = db.get(Case, lease.payload["case"])
         if case is None:
             return
+        if stale.is_stale(db.get_one(Result, case.result_id)):
+            raise Refused("The stored slices are out of date. Send the whole series again.")
         slice_ids = [one.id for one in slices_of(db, case.id)]
         scan = stored_scan(db, site.blobs, case)
     outcome = models.serving(site).diagnose(
@@ -32,4 +36,5 @@ def run(lease: Lease[RerunPayload]) -> None:
         # Otherwise the case was deleted meanwhile, or a late slice gave it a newer result.
         if latest and latest.result_id == case.result_id:
             results.add_result(db, case.id, slice_ids, outcome)
+            site_rules.apply_to_new_result(db, case.id)
             deliveries.send_corrections(db, case.id)

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
@@ -67,7 +68,7 @@ def table_of(model: type[Base]) -> Table:
     return Base.metadata.tables[model.__tablename__]
 
 
-def insert_rows(db: Session, model: type[Base], rows: list[dict[str, Any]]) -> None:
+def insert_rows(db: Session, model: type[Base], rows: Sequence[Mapping[str, Any]]) -> None:
     """A plain insert, for where the ORM's bookkeeping would cost more than the work."""
     if rows:
         db.connection().execute(table_of(model).insert(), rows)

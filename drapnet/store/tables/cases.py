@@ -3,12 +3,13 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import BigInteger, ForeignKey, Index
+from sqlalchemy import JSON, BigInteger, ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from drapnet.labels import Label
 from drapnet.schema import Finding
 from drapnet.store.tables.base import Base, SafeText, new_id, now
+from drapnet.store.tables.scan_record import ScanRecord
 from drapnet.store.tables.search import day_of, search_text_of
 
 _FILTERED = ("seriousness", "causes", "finding", "day")
@@ -58,7 +59,7 @@ class Case(Base):
     accession: Mapped[str | None]
     study_uid: Mapped[str | None]
     study_date: Mapped[str | None]
-    series_uid: Mapped[str | None]
+    series_uid: Mapped[str | None] = mapped_column(index=True)
     series_description: Mapped[str | None]
     file_name: Mapped[str | None] = mapped_column(doc="Only where the files name no patient.")
     reference: Mapped[str | None] = mapped_column(doc="The sender's, from the upload.")
@@ -68,7 +69,7 @@ class Case(Base):
     slice_count: Mapped[int] = mapped_column(default=0)
     search_text: Mapped[str] = mapped_column(default=search_text_of)
     state: Mapped[str] = mapped_column(default="pending", doc="Of the consensus, while a senior is left.")
-    scan: Mapped[dict[str, Any]] = mapped_column(default=dict, doc="All that the reader knew of the scan.")
+    scan: Mapped[ScanRecord] = mapped_column(JSON, default=dict)
     scanner: Mapped[str | None] = mapped_column(default=_scanner_of, doc="Its make and model.")
 
     # Copied from the newest result, so that the worklist reads one table.

@@ -6,6 +6,7 @@ from drapnet.store.tables import (  # noqa: F401
     changes,
     jobs,
     pacs,
+    parts,
     pulls,
     reading_room,
     registry,
