@@ -114,7 +114,7 @@ def opacity_grids(db: Session, case: Case) -> list[OpacityGrid | None]:
     return [_opacity_grid(masks.unpack_mask(packed), crop) if packed else None for packed, crop in rows]
 
 
-def heat_png(
+def heat_png_and_commit(
     db: Session, case: Case, index: int, label: Label | None, method: Method, overlay: bool
 ) -> bytes | Pending:
     """The heat alone, or blended over the slice. A slice with no lung has none."""
@@ -123,7 +123,7 @@ def heat_png(
         raise _no_such_slice(case)
     stored, crop, grids, answered, probabilities = row
     if grids and method != "gradcam":
-        grids = _library_grids(db, case, stored, method)
+        grids = _library_grids_and_commit(db, case, stored, method)
     if isinstance(grids, Pending):
         return grids
     heat = _heat(stored, crop, grids, label or answered, probabilities)
@@ -157,7 +157,9 @@ def _opacity_grid(grid: NDArray[np.uint8], crop: list[int]) -> OpacityGrid | Non
     return OpacityGrid(crop=tuple(crop), size=len(grid), runs=runs.tolist())
 
 
-def _library_grids(db: Session, case: Case, stored: Slice, method: LibraryMethod) -> bytes | Pending:
+def _library_grids_and_commit(
+    db: Session, case: Case, stored: Slice, method: LibraryMethod
+) -> bytes | Pending:
     key = f"{case_prefix(case.id)}/{method.replace('+', 'p')}-{case.result_id}-{stored.id}"
     try:
         return site_of(db).blobs.read(key)

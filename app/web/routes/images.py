@@ -49,7 +49,7 @@ def _heat_picture(overlay: bool) -> Any:
     ) -> Response:
         def png() -> bytes | images.Pending:
             access.view_model_pictures_and_commit(db, user, case)
-            return images.heat_png(db, case, index, label, method, overlay)
+            return images.heat_png_and_commit(db, case, index, label, method, overlay)
 
         drawn = await run_in_threadpool(png)
         if isinstance(drawn, images.Pending):
