@@ -26,14 +26,13 @@ OnSlice = Callable[[Scan, int, Slice], None]
 class Diagnoser:
     """Loads the model once. Memory for pixels is one batch, however long a scan is."""
 
-    def __init__(
-        self, model: Path | Bundle | None = None, device: str = "auto", sampling_mm: float = SAMPLING_MM
-    ) -> None:
+    def __init__(self, model: Path | Bundle | None = None, device: str = "auto", exact: bool = False) -> None:
+        """With `exact`, the ensemble reads every slice, and a CPU runs it in float32. That is slower."""
         self.bundle = model if isinstance(model, Bundle) else Bundle.load(model)
         self.version = self.bundle.manifest.version
-        self._reader = SliceReader(self.bundle, device)
+        self._reader = SliceReader(self.bundle, device, exact)
         self.device = self._reader.device
-        self._sampling_mm = sampling_mm
+        self._sampling_mm = 0 if exact else SAMPLING_MM
 
     def warm_up(self) -> None:
         """Pay for the first pass through each network now, and not with the first upload."""

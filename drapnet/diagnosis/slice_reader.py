@@ -27,7 +27,8 @@ from drapnet.model.outliner import PREPROCESSING, Outliner
 from drapnet.model.uncertainty import review_codes
 
 NEW_OPACITY_CELLS = 5
-"""A slice whose outline adds this many cells to its leader's gets the ensemble's own look: about 4 mm."""
+"""A slice gets the ensemble's own look if it has a new opacity of this size, about 4 mm, unless its leader
+shows far more already."""
 
 Picture = NDArray[np.float32]
 
@@ -53,10 +54,10 @@ class SliceInWork:
 
 
 class SliceReader:
-    def __init__(self, bundle: Bundle, device: str) -> None:
+    def __init__(self, bundle: Bundle, device: str, exact: bool = False) -> None:
         self._manifest = bundle.manifest
         self._spec = bundle.manifest.preprocessing
-        self._ensemble = Ensemble(bundle, device)
+        self._ensemble = Ensemble(bundle, device, exact)
         self.device = self._ensemble.device
         self._gate = Gate(device=self.device)
         self._lung_finder = Batched(LungFinder.load(), self.device)
@@ -143,7 +144,7 @@ def _shows_more_than_its_leader(one: SliceInWork) -> bool:
     known = has(one.leader.outline.cells, OPACITY)
     count, spots, sizes, _ = cv2.connectedComponentsWithStats(has(one.outline.cells, OPACITY).view(np.uint8))
     new = np.bincount(spots[known], minlength=count) == 0
-    return bool((sizes[1:, cv2.CC_STAT_AREA][new[1:]] >= NEW_OPACITY_CELLS).any())
+    return bool((sizes[1:, cv2.CC_STAT_AREA][new[1:]] >= max(NEW_OPACITY_CELLS, known.sum() / 4)).any())
 
 
 def _turned(one: Slice, turns: int) -> Slice:

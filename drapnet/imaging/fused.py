@@ -27,9 +27,13 @@ class _ConvolutionAndRelu(nn.Module):
         )
 
 
+def has_private_operators() -> bool:
+    return torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
+
+
 def fuse_for_cpu(network: nn.Module) -> None:
     """Join each convolution to the ReLU after it, in place and for inference only. No result changes."""
-    if not torch.backends.mkldnn.is_available() or platform.machine() not in ("x86_64", "AMD64"):
+    if not has_private_operators():
         return
     for block in [part for part in network.modules() if isinstance(part, nn.Sequential)]:
         for index in reversed(range(len(block) - 1)):

@@ -12,6 +12,7 @@ from torch.nn import functional
 from drapnet.imaging.convolutions import as_batch, fold_batch_norms
 from drapnet.imaging.fused import fuse_for_cpu
 from drapnet.labels import LABELS
+from drapnet.model import int8
 from drapnet.model.bundle import Bundle
 from drapnet.model.cores import on_cores
 from drapnet.model.device import Replay, choose_device
@@ -82,7 +83,8 @@ def _joined(members: list[Measured]) -> list[Tensor]:
 
 
 class Ensemble:
-    def __init__(self, bundle: Bundle, device: str | torch.device = "auto") -> None:
+    def __init__(self, bundle: Bundle, device: str | torch.device = "auto", exact: bool = True) -> None:
+        """Unless it must be `exact`, a CPU runs the members in 8-bit integers."""
         self.manifest = bundle.manifest
         self.device = choose_device(device)
         self._networks = [fold_batch_norms(network).to(self.device) for network in bundle.networks]
@@ -93,8 +95,11 @@ class Ensemble:
         ]
         self._replay: Replay | None = None
         if self.device.type == "cpu":
-            for network in self._networks:
-                fuse_for_cpu(network)
+            for index, network in enumerate(bundle.networks):
+                if not exact and int8.suits(network):
+                    self._networks[index] = int8.in_int8(network)
+                else:
+                    fuse_for_cpu(self._networks[index])
         # A dense head's Grad-CAM needs a backward pass, which stays in full precision and out of graphs.
         elif all(member.head == "evidence" for member in self.manifest.members):
             for network in self._networks:

@@ -19,6 +19,11 @@ def _corners(features: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
 
 def _mean_of_top_two(features: Tensor) -> Tensor:
     a, b, c, d = _corners(features)
+    if features.dtype == torch.uint8:  # A sum would overflow.
+        upper, lower = torch.maximum(a, b), torch.maximum(c, d)
+        first = torch.maximum(upper, lower)
+        second = torch.minimum(upper, lower).clamp_(min=torch.minimum(a, b)).clamp_(min=torch.minimum(c, d))
+        return first.sub_((first - second).bitwise_right_shift_(1))
     best = torch.maximum(a, b).add_(torch.maximum(c, d))
     return best.clamp_(min=a + b).clamp_(min=c + d).mul_(0.5)
 

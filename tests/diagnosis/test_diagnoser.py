@@ -134,7 +134,7 @@ def test_sampling_a_thin_scan_misses_no_small_nodule(diagnoser):
     (scan,) = scans(files)
     slices = list(scan.slices())
     scan = with_slices(scan, with_nodule(slices, slices[7].position - 0.5, 150, 55, diameter=5))
-    sampled, full = diagnoser.diagnose(scan), Diagnoser(diagnoser.bundle, "cpu", sampling_mm=0).diagnose(scan)
+    sampled, full = diagnoser.diagnose(scan), Diagnoser(diagnoser.bundle, "cpu", exact=True).diagnose(scan)
     assert len({one.lung.probabilities["HC"] for one in sampled.slices}) < 10
     assert sampled.finding == full.finding
     for case in (sampled, full):

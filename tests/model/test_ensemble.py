@@ -29,6 +29,12 @@ def test_a_slice_gets_the_same_answer_alone_in_a_batch_and_from_a_new_load(shipp
     assert together.probabilities.sum(1) == pytest.approx(1, abs=1e-5)
 
 
+def test_integers_give_nearly_the_answer_of_floats(shipped, images):
+    exact, quick = (Ensemble(shipped, "cpu", exact).predict(images) for exact in (True, False))
+    assert quick.probabilities == pytest.approx(exact.probabilities, abs=0.05)
+    assert np.corrcoef(quick.heat.ravel(), exact.heat.ravel())[0, 1] > 0.995
+
+
 def test_folding_batch_norms_changes_no_logit(shipped, images):
     inputs = torch.from_numpy(images[:2])[:, None]
     for network in shipped.networks:

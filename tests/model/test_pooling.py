@@ -77,3 +77,9 @@ def test_fractional_regions_tile_the_map_in_steps_of_one_or_two(size, alpha, ove
         for x in range(fractional_size(size, alpha)):
             region = features[..., rows[y] : rows[y + 1] + overlap, columns[x] : columns[x + 1] + overlap]
             assert torch.equal(pooled[..., y, x], region.amax((2, 3)))
+
+
+def test_rap_on_bytes_rounds_the_mean_up_and_never_overflows():
+    features = torch.randint(0, 256, (2, 8, 16, 16), generator=torch.Generator().manual_seed(0))
+    pool = RankAveragePool()
+    assert torch.equal(pool(features.to(torch.uint8)).float(), pool(features.float()).ceil())

@@ -22,7 +22,7 @@ def without_validation(samples: Samples) -> Samples:
 
 
 def main(data: Path, out: Path, steps: int = STEPS) -> None:
-    samples = gather(track(load_dataset(data, "train"), "Reading"), PREPROCESSING).samples
+    samples = gather(load_dataset(data, "train"), PREPROCESSING).samples
     outliner = fit_outliner(without_validation(samples), steps, partial(track, description="Fitting"))
     save_file({name: tensor.contiguous() for name, tensor in outliner.state_dict().items()}, out)
 
