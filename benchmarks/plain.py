@@ -1,7 +1,7 @@
 """The plain build: a bundle's weights, run as a first version would run them.
 
 RAP is `unfold` and `topk`, batch norms are not folded, a DFMPNN's passes share nothing, and each member's
-heatmap comes from pytorch-grad-cam.
+heatmap comes from pytorch-grad-cam. Its masks are the outliner's, slice by slice, with no volume.
 """
 
 import copy
@@ -16,6 +16,7 @@ from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 from torch import Tensor, nn
 
 from drapnet.imaging.heatmap import heat_picture, png
+from drapnet.imaging.masks import LUNG, OPACITY, mask_picture, pack_mask
 from drapnet.imaging.preprocess import prepare
 from drapnet.labels import DISEASES
 from drapnet.model.bundle import Bundle
@@ -23,6 +24,7 @@ from drapnet.model.ensemble import calibrated, four_classes
 from drapnet.model.gradcam import OnePass, heat_levels, on_heat_grid
 from drapnet.model.grid import network_resampling
 from drapnet.model.networks import Network
+from drapnet.model.outliner import Outliner
 
 
 class PlainAnswer(NamedTuple):
@@ -57,22 +59,30 @@ def plain_layers(network: Network) -> Network:
 class PlainEnsemble:
     def __init__(self, bundle: Bundle, device: str = "cpu") -> None:
         self.manifest, self.device = bundle.manifest, device
+        self.outliner = (bundle.outliner or Outliner.load()).to(device)
         self.members = [
             [OnePass(network, regions) for regions in network.served_regions()]
             for network in (plain_layers(member).to(device).eval() for member in bundle.networks)
         ]
 
-    def diagnose(self, slices: Sequence[NDArray[Any]]) -> list[tuple[NDArray[np.float32], bytes]]:
-        """From Hounsfield units to each slice's probabilities, and its heatmap as a PNG."""
+    def diagnose(self, slices: Sequence[NDArray[Any]]) -> list[tuple[NDArray[np.float32], bytes, bytes]]:
+        """From Hounsfield units to each slice's probabilities, and its heatmap and mask as PNGs."""
         prepared = [prepare(pixels, True, self.manifest.preprocessing) for pixels in slices]
-        answer = self.predict(np.stack([one.image for one in prepared]))
-        return [
-            (
-                answer.probabilities[index],
-                png(heat_picture(answer.heat[index], one.crop, slices[index].shape)),
+        images = np.stack([one.image for one in prepared])
+        answer, answers = self.predict(images), []
+        for index, grid in enumerate(self.outline(images)):
+            crop, shape = prepared[index].crop, slices[index].shape
+            heat, mask = (
+                heat_picture(answer.heat[index], crop, shape),
+                mask_picture(pack_mask(grid), crop, shape),
             )
-            for index, one in enumerate(prepared)
-        ]
+            answers.append((answer.probabilities[index], png(heat), png(mask)))
+        return answers
+
+    @torch.no_grad()
+    def outline(self, images: NDArray[np.float32]) -> NDArray[np.uint8]:
+        found = (self.outliner(torch.from_numpy(images)[:, None].to(self.device)) > 0).cpu().numpy()
+        return np.where(found[:, 1], OPACITY, found[:, 0] * LUNG).astype(np.uint8)
 
     def predict(self, images: NDArray[np.float32]) -> PlainAnswer:
         """The members vote first, because the heatmap explains their joint answer."""

@@ -37,9 +37,9 @@ class PlainAPI(litserve.LitAPI):
     def unbatch(self, output: list[Any]) -> list[Any]:
         return output
 
-    def encode_response(self, output: tuple[NDArray[np.float32], bytes]) -> dict[str, Any]:
-        probabilities, heatmap = output
-        return {"probabilities": probabilities.tolist(), "heatmap": base64.b64encode(heatmap).decode()}
+    def encode_response(self, output: tuple[NDArray[np.float32], bytes, bytes]) -> dict[str, Any]:
+        heatmap, mask = (base64.b64encode(picture).decode() for picture in output[1:])
+        return {"probabilities": output[0].tolist(), "heatmap": heatmap, "mask": mask}
 
 
 def main() -> None:

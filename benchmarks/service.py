@@ -15,7 +15,7 @@ from benchmarks.ensemble import fresh_images
 from benchmarks.plain import PlainEnsemble
 from benchmarks.resnet import ResNetWithHeat
 from benchmarks.server import Server, free_port, running, serve
-from benchmarks.timing import Figure, seconds, side_by_side
+from benchmarks.timing import Figure, Rivals, seconds, side_by_side
 from benchmarks.uploads import Uploads
 from drapnet.diagnosis.diagnoser import Diagnoser
 from drapnet.diagnosis.finding import CaseFinding
@@ -26,7 +26,7 @@ from drapnet.imaging.heatmap import png
 from drapnet.model.bundle import Bundle
 from training.evaluation.masks import served_heat
 
-CLIENTS = 8
+CLIENTS = {"cpu": 8, "cuda": 32}
 SCAN_SLICES = 300
 PLAIN_BATCH = 4
 """On a scan. Larger batches leave the processor's cache, and are slower."""
@@ -48,24 +48,29 @@ def figures(bundle: Bundle, device: str, effort: float) -> Iterator[Figure]:
 def _throughput(
     server: Server, uploads: Uploads, bundle: Bundle, device: str, effort: float
 ) -> Iterator[Figure]:
-    count = max(round(200 * effort), CLIENTS)
-    alone = _slices_a_second(server.client, _diagnose, uploads, count)
-    with_heatmap = _slices_a_second(server.client, _diagnose_and_fetch, uploads, count)
+    clients, on_cpu = CLIENTS[device], device == "cpu"
+    count = max(round(25 * clients * effort), clients)
+    alone = _slices_a_second(server.client, _diagnose, uploads, count, clients)
+    with_pictures = _slices_a_second(server.client, _diagnose_and_fetch, uploads, count, clients)
 
-    resnet = ResNetWithHeat(device)
-    inputs = resnet.inputs(fresh_images(bundle.manifest.preprocessing, 16))
-    resnet_rate = 16 / side_by_side({"it": partial(resnet.predict, inputs)}, max(round(3 * effort), 1))["it"]
+    resnet, plain = ResNetWithHeat(device), PlainEnsemble(bundle, device)
+    images = fresh_images(bundle.manifest.preprocessing, 16)
+    parts: Rivals = {
+        "heat": partial(resnet.predict, resnet.inputs(images)),
+        "masks": partial(plain.outline, images),
+    }
+    resnet_seconds = side_by_side(parts, max(round(3 * effort), 1))
 
     settings = LITSERVE_SETTINGS if effort >= 1 else LITSERVE_SETTINGS[1:2]
-    rates = {setting: _litserve(*setting, device, uploads, max(count // 5, CLIENTS)) for setting in settings}
+    rates = {setting: _litserve(*setting, device, uploads, max(count // 8, clients)) for setting in settings}
     (batch, workers), best = max(rates.items(), key=lambda entry: entry[1])
     rival = f"Plain build behind LitServe (batch {batch}, workers {workers}): {best:.1f} slices/s"
-    measure = f"POST /predict, {CLIENTS} clients"
-    yield Figure(measure, f"{alone:.1f} slices/s", rival, f"{alone / best:.1f}×", "5×")
-    measure, ours = f"{measure}, each heatmap fetched", f"{with_heatmap:.1f} slices/s"
-    yield Figure(measure, ours, rival, f"{with_heatmap / best:.1f}×")
-    rival = f"ResNet-18 in process, batch 16: {resnet_rate:.1f} slices/s"
-    yield Figure(measure, ours, rival, f"{with_heatmap / resnet_rate:.1f}×", "2×")
+    measure = f"POST /predict, {clients} clients"
+    yield Figure(measure, f"{alone:.1f} slices/s", rival, f"{alone / best:.1f}×", "5×" if on_cpu else "300/s")
+    measure, ours = f"{measure}, each heatmap and mask fetched", f"{with_pictures:.1f} slices/s"
+    for masks, taken in (("no", resnet_seconds["heat"]), ("plain", sum(resnet_seconds.values()))):
+        rival = f"ResNet-18 in process, batch 16, {masks} masks: {16 / taken:.1f} slices/s"
+        yield Figure(measure, ours, rival, f"{with_pictures * taken / 16:.1f}×", "4×" if on_cpu else "")
 
 
 def _litserve(batch: int, workers: int, device: str, uploads: Uploads, count: int) -> float:
@@ -78,21 +83,24 @@ def _litserve(batch: int, workers: int, device: str, uploads: Uploads, count: in
             lambda http, file: http.post("/predict", files={"files": file}).raise_for_status(),
             uploads,
             count,
+            CLIENTS[device],
         )
     print(f"LitServe with batch {batch} and workers {workers}: {rate:.1f} slices/s", file=sys.stderr)
     return rate
 
 
-def _slices_a_second(connect: Callable[[], httpx.Client], send: Send, uploads: Uploads, count: int) -> float:
+def _slices_a_second(
+    connect: Callable[[], httpx.Client], send: Send, uploads: Uploads, count: int, senders: int
+) -> float:
     """Each client sends its next file when it has the answer to its last."""
-    with ExitStack() as stack, ThreadPoolExecutor(CLIENTS) as threads:
-        clients = [stack.enter_context(connect()) for _ in range(CLIENTS)]
+    with ExitStack() as stack, ThreadPoolExecutor(senders) as threads:
+        clients = [stack.enter_context(connect()) for _ in range(senders)]
 
         def send_all(files: list[bytes]) -> None:
             waiting = iter(files)
             list(threads.map(lambda http: [send(http, file) for file in waiting], clients))
 
-        send_all(uploads.slices(CLIENTS))
+        send_all(uploads.slices(senders))
         return count / seconds(partial(send_all, uploads.slices(count)))
 
 
@@ -110,10 +118,8 @@ def _one_slice(server: Server, uploads: Uploads, diagnoser: Diagnoser, effort: f
         rivals = {"api": lambda: _diagnose_and_fetch(http, next(sent)), "own": in_process}
         times = side_by_side(rivals, rounds, rest=0.05)
     api, own = 1000 * times["api"], 1000 * times["own"]
-    measure = "One slice and its heatmap through the API"
-    return Figure(
-        measure, f"{api:.1f} ms", f"In process: {own:.1f} ms", f"{api - own:+.1f} ms", "at most +25 ms"
-    )
+    measure = "One slice, its heatmap and its mask through the API"
+    return Figure(measure, f"{api:.1f} ms", f"In process: {own:.1f} ms", f"{api - own:+.1f} ms")
 
 
 def _whole_scan(server: Server, uploads: Uploads, plain: PlainEnsemble, effort: float) -> Figure:
@@ -128,8 +134,9 @@ def _whole_scan(server: Server, uploads: Uploads, plain: PlainEnsemble, effort: 
     with server.client() as http:
         ours = seconds(lambda: _diagnose_and_fetch(http, *files))
     theirs = seconds(plain_build)
+    target = "15×" if plain.device == "cpu" else "1.0 s"
     measure = f"A {len(files)}-slice JPEG Lossless scan, upload to answer"
-    return Figure(measure, f"{ours:.1f} s", f"Plain build: {theirs:.1f} s", f"{theirs / ours:.1f}×", "10×")
+    return Figure(measure, f"{ours:.1f} s", f"Plain build: {theirs:.1f} s", f"{theirs / ours:.1f}×", target)
 
 
 def _diagnose(http: httpx.Client, *files: bytes) -> dict[str, Any]:
@@ -148,6 +155,7 @@ def _diagnose_and_fetch(http: httpx.Client, *files: bytes) -> None:
     for one in _diagnose(http, *files)["slices"]:
         if one["key"]:
             http.get(one["heatmap_url"]).raise_for_status()
+            http.get(one["mask_url"]).raise_for_status()
 
 
 def _scan_of(files: Sequence[bytes]) -> Scan:

@@ -1,4 +1,4 @@
-"""The speed table: each figure beside its rival's, from one run, heatmaps included."""
+"""The speed table: each figure beside its rival's, from one run, heatmaps and masks included."""
 
 import argparse
 import os
@@ -10,8 +10,8 @@ import torch
 from benchmarks.timing import Figure, print_table
 from drapnet.model.bundle import Bundle
 
-# Imported only when chosen: the first two run on a machine that has no more than torch and OpenCV.
-PARTS = ("ensemble", "training_rate", "service", "start_up")
+# Imported only when chosen, since each needs other libraries.
+PARTS = ("agreement", "ensemble", "training_rate", "service", "start_up")
 
 
 def main() -> None:
