@@ -70,10 +70,9 @@ def _results(db: Session) -> Iterator[Metric]:
     results: dict[tuple[str, ...], float] = {
         (label, flag): 0 for label in LABELS for flag in ("false", "true")
     }
-    stored = select(Result.label, Result.needs_review, func.count()).join(Case, Case.id == Result.case_id)
-    for label, flag, count in db.execute(
-        stored.where(~Case.synthetic, Result.restates.is_(None)).group_by(Result.label, Result.needs_review)
-    ):
+    real = Result.case_id.not_in(select(Case.id).where(Case.synthetic))
+    stored = select(Result.label, Result.needs_review, func.count()).where(real, Result.restates.is_(None))
+    for label, flag, count in db.execute(stored.group_by(Result.label, Result.needs_review)):
         results[label, str(flag).lower()] = count
     yield _gauge(
         "results", "The model's own results, without the sample's", ["label", "needs_review"], results

@@ -36,19 +36,22 @@ def source_of_final_label() -> ColumnElement[str]:
     return func.coalesce(method, blind_votes, MODEL_IN_VIEW)
 
 
-def labels() -> Subquery:
+def labels(*, independent_only: bool = False) -> Subquery:
     """(case_id, label, source): each labelled case once, with its strongest evidence."""
     final, source = StoredFinalLabel, source_of_final_label()
-    outranked = final.case_id.in_(select(StudyLabel.case_id)) & (source == MODEL_IN_VIEW)
+    finals = select(final.case_id, final.label, source.label("source"))
+    if independent_only:
+        # On most sites few cases have either, and the others need not be looked at.
+        likely = union_all(select(Ruling.case_id), select(Vote.case_id).where(~Vote.saw_model))
+        finals = finals.where(final.case_id.in_(likely), source != MODEL_IN_VIEW)
+    else:
+        finals = finals.where(final.case_id.not_in(select(StudyLabel.case_id)) | (source != MODEL_IN_VIEW))
     stronger = select(final.case_id).where(final.case_id == StudyLabel.case_id, source != MODEL_IN_VIEW)
-    return union_all(
-        select(final.case_id, final.label, source.label("source")).where(~outranked),
-        select(StudyLabel.case_id, StudyLabel.label, literal("reader_study")).where(~stronger.exists()),
-    ).subquery()
+    from_studies = select(StudyLabel.case_id, StudyLabel.label, literal("reader_study"))
+    return union_all(finals, from_studies.where(~stronger.exists())).subquery()
 
 
 def independent_labels(db: Session) -> dict[str, str]:
     """By case id, every label that is independent of the model. A study's may differ from the final label."""
-    known = labels()
-    found = db.execute(select(known.c.case_id, known.c.label, known.c.source))
-    return {case_id: label for case_id, label, source in found if source != MODEL_IN_VIEW}
+    known = labels(independent_only=True)
+    return dict(db.execute(select(known.c.case_id, known.c.label)).all())

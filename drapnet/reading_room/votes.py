@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 
 from drapnet import audit
 from drapnet.accounts.roles import may
-from drapnet.reading_room import case_state, permissions, revisions, teaching
+from drapnet.reading_room import case_state, permissions, revisions, teaching, withheld
 from drapnet.reading_room.ballots import Ballot, Diagnosis, slice_ids, slice_order
 from drapnet.reading_room.case_state import Record
 from drapnet.settings import Settings
@@ -33,7 +33,7 @@ def cast(db: Session, case: Case, reader: User, ballot: Ballot, settings: Settin
         place = 0
     elif earlier and earlier.label != PASS:
         place, senior = earlier.place, earlier.senior
-    saw_model, saw_others = seen.model, seen.others
+    saw_model, saw_others = seen.model or withheld.was_shown_model(db, reader, case), seen.others
     if earlier:
         if earlier.label == ballot.label:
             # They tell how the label was reached, which picking slices afterwards does not change.

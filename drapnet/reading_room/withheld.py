@@ -47,6 +47,21 @@ def hides_upload(db: Session, user: User, upload_id: str) -> bool:
     return db.scalar(hidden.limit(1)) is not None
 
 
+def was_shown_model(db: Session, user: User, case: Case) -> bool:
+    """Whether a study's reader has seen the model's answer for this patient, though it is hidden here."""
+    reads = (
+        select(StudyRead.position).join(Case).where(StudyRead.reader_id == user.id, where_same_patient(case))
+    )
+    return (
+        db.scalar(reads.where(StudyRead.seen_before | StudyRead.unaided_at.is_not(None)).limit(1)) is not None
+    )
+
+
+def where_same_patient(case: Case) -> ColumnElement[bool]:
+    same_study = Case.study_key == case.study_key
+    return same_study | (Case.patient_key == case.patient_key) if case.patient_key else same_study
+
+
 def _case_ids(user: User) -> CompoundSelect:
     studied, related = aliased(Case), aliased(Case)
     own = (StudyRead.study_id == StudyReader.study_id) & (StudyRead.reader_id == StudyReader.reader_id)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import CompoundSelect, Row, Select, func, or_, select
+from sqlalchemy import CompoundSelect, Row, Select, func, select, union_all
 from sqlalchemy.orm import Session
 
 from drapnet.files.scan import Details
@@ -47,7 +47,7 @@ def gather(
     db: Session, model: Model, columns: Collection[Column] = (), *, independent: bool = True
 ) -> Evidence:
     """The cases with independent labels, or else the others. The site's rules play no part in the answers."""
-    labels = independence.labels()
+    labels = independence.labels(independent_only=independent)
     own = (Result.case_id == Case.id) & (Result.model == model.version) & Result.restates.is_(None)
     # Reading a header's value means parsing all of `scan`, so only those that are needed are read.
     in_header = ["issuer", *(_IN_HEADER[name] for name in columns if name in _IN_HEADER)]
@@ -61,11 +61,10 @@ def gather(
         .select_from(labels)
         .join(Case, Case.id == labels.c.case_id)
         .outerjoin(Result, own)
-        .where(
-            ~Case.synthetic,
-            labels.c.source != MODEL_IN_VIEW if independent else labels.c.source == MODEL_IN_VIEW,
-        )
+        .where(~Case.synthetic)
     )
+    if not independent:
+        labelled = labelled.where(labels.c.source == MODEL_IN_VIEW)
     oldest_first = sorted(db.connection().execute(labelled), key=lambda row: row.result or "")
     rows = {row.id: row for row in oldest_first}.values()
     learnt = _learnt_patients(db, model.learnt, rows)
@@ -90,9 +89,15 @@ def gather(
 
 def case_counts(db: Session) -> tuple[int, int]:
     """How many cases are stored, and how many of them have a label. Samples are in neither."""
-    counts = select(func.count(), func.count().filter(Case.id.in_(_labelled_ids()))).where(~Case.synthetic)
-    stored, labelled = db.execute(counts).one()
-    return stored, labelled
+    samples = select(Case.id).where(Case.synthetic)
+    final = select(StoredFinalLabel.case_id)
+    counts = (
+        select(func.count()).select_from(Case).where(~Case.synthetic),
+        select(func.count()).where(StoredFinalLabel.case_id.not_in(samples)),
+        select(func.count()).where(StudyLabel.case_id.not_in(samples), StudyLabel.case_id.not_in(final)),
+    )
+    stored, with_final, with_study = (db.scalar(count) or 0 for count in counts)
+    return stored, with_final + with_study
 
 
 def stamp(db: Session) -> str:
@@ -122,10 +127,15 @@ def _learnt_patients(db: Session, learnt: Learnt, rows: Collection[Row[Any]]) ->
         if learnt.named(key, patient_id)
         or (issuer and learnt.patient(Details(patient_id or "", issuer=issuer)))
     }
+    # Each of these reads an index alone, and not the wide rows.
+    loose = union_all(
+        select(Case.id).where(Case.patient_key.is_(None)),
+        select(Case.id).where(Case.slice_count <= FEW_SLICES),
+    )
     pictures = (
         select(func.coalesce(Case.patient_key, Case.study_key), Slice.hash)
         .join(Slice, Slice.case_id == Case.id)
-        .where(Case.id.in_(_labelled_ids()), or_(Case.patient_key.is_(None), Case.slice_count <= FEW_SLICES))
+        .where(Case.id.in_(loose), Case.id.in_(_labelled_ids()))
     )
     return patients | {
         patient for patient, image in db.connection().execute(pictures) if learnt.picture(image)

@@ -62,3 +62,15 @@ def test_the_admins_pages(visit, faults, make_case, client, db, blobs):
         assert page.goto(path).ok
         assert faults(page) == []
         assert page.locator("#problem").text_content() == "", path
+
+
+def test_the_evidence_and_reader_study_pages(visit, faults, make_case, client, db, blobs):
+    register_shipped(db, blobs)
+    plan = {"name": "Pilot", "readers": ["lead"], "cases": [make_case("CAP").id]}
+    study = client("lead").post("/admin/reader-studies", json=plan).json()
+    page = visit(f"/ui/reader-studies/{study['id']}", "lead")
+    shows_slice(page)
+    assert faults(page) == []
+    for path in ("/ui/reader-studies", "/ui/evidence"):
+        assert page.goto(path).ok
+        assert faults(page) == []

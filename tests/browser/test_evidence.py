@@ -1,12 +1,15 @@
 """A site proves the model on its own patients, from an import to the next upload's answer."""
 
 import csv
+from datetime import timedelta
 
 import pytest
 from playwright.sync_api import expect
+from sqlalchemy import update
 
 from app.cli.main import main
 from drapnet.phantom.files import dicom_bytes
+from drapnet.store.tables.uploads import Upload
 from tests.browser.chromium import shows_slice
 
 PATIENTS = 3
@@ -107,3 +110,14 @@ def test_from_an_import_to_an_earned_name(
     assert uploaded(PATIENTS + 1)["differential"][:2] == ["COVID-19", "SPT"]
     viewer.reload()
     expect(viewer.locator(".impression")).to_contain_text("tuberculosis")
+
+
+def test_the_dashboard_never_rounds_a_wait_down(visit, make_case, db):
+    for minutes in (1, 114.5):
+        case = make_case()
+        arrived = case.created_at - timedelta(minutes=minutes)
+        db.execute(update(Upload).filter_by(id=case.upload_id).values(created_at=arrived))
+        db.commit()
+    page = visit("/ui/admin", "admin", viewport=PHONE)
+    expect(page.locator("#turnaround tr").first).to_contain_text("58 min1 h 55 min")
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]

@@ -186,3 +186,12 @@ def test_an_imported_case_is_hidden_whole_since_its_file_name_may_be_its_diagnos
     )
     read_all(ann, study, ["SPT"] * 3)
     assert ann.get(f"/cases/{case.id}").status_code == 200
+
+
+def test_a_routine_vote_after_a_studys_read_is_not_taken_for_a_blind_one(client, make_case):
+    cases = [make_case("SPT", slices=slices) for slices in (1, 2)]
+    study, ann = start(client, cases, "ann"), client("junior", "ann")
+    step = ann.post(f"{study}/next").json()
+    give(ann, step, "CAP")
+    saw = [vote(ann, case, "SPT")["reading"]["my_vote"]["saw_model"] for case in cases]
+    assert saw == [case.slice_count == len(step["case"]["slices"]) for case in cases]

@@ -4,12 +4,13 @@ from collections import Counter
 from typing import Annotated, Literal
 
 from pydantic import Field, StrictInt
-from sqlalchemy import delete, func, or_, select, update
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from drapnet import audit
 from drapnet.cases.locking import lock_case
 from drapnet.errors import Conflict, Forbidden, NotFound
+from drapnet.reading_room import withheld
 from drapnet.reading_room.ballots import Diagnosis, Form
 from drapnet.store.tables.accounts import User
 from drapnet.store.tables.base import now
@@ -44,7 +45,7 @@ def open_next(db: Session, study_id: str, reader: User) -> StudyRead | None:
         db.execute(ended.values(closed_at=now()))
     elif read.opened_at is None:
         read.opened_at = now()
-        read.seen_before = read.seen_before or _met_in_a_study(db, read)
+        read.seen_before = withheld.was_shown_model(db, reader, db.get_one(Case, read.case_id))
         audit.record(db, reader, "view", read.case_id)
     return read
 
@@ -112,16 +113,6 @@ def _locked_part(db: Session, study_id: str, reader: User) -> StudyReader:
     if part := db.scalar(own, execution_options={"populate_existing": True}):
         return part
     raise NotFound("You are not a reader in such a study. Check the address.")
-
-
-def _met_in_a_study(db: Session, read: StudyRead) -> bool:
-    """An earlier unaided read was followed by the model's answer for the same patient."""
-    case = db.get_one(Case, read.case_id)
-    same = [Case.study_key == case.study_key]
-    if case.patient_key:
-        same.append(Case.patient_key == case.patient_key)
-    earlier = select(StudyRead.position).join(Case).where(or_(*same), StudyRead.reader_id == read.reader_id)
-    return db.scalar(earlier.where(StudyRead.unaided_at.is_not(None)).limit(1)) is not None
 
 
 def _work_out_label(db: Session, case_id: str) -> None:

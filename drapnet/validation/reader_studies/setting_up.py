@@ -136,14 +136,12 @@ def _listed(db: Session, names: list[str]) -> list[str]:
 
 
 def _drawn(db: Session, plan: Plan) -> list[str]:
-    labels = independence.labels()
+    labels = independence.labels(independent_only=plan.draw_from == "independent")
     chosen = _best_first().where(~Case.synthetic)
     if plan.draw_from == "imported":
         chosen = chosen.join(Upload, Upload.id == Case.upload_id).where(Upload.origin == "import")
     else:
         chosen = chosen.join(labels, labels.c.case_id == Case.id)
-    if plan.draw_from == "independent":
-        chosen = chosen.where(labels.c.source != independence.MODEL_IN_VIEW)
     by_patient: dict[str, str] = {}
     for case in db.execute(chosen):
         by_patient.setdefault(case.patient_key or case.study_key, case.id)
