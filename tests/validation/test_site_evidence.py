@@ -1,5 +1,6 @@
 import csv
 import io
+import zipfile
 from datetime import timedelta
 
 import pytest
@@ -174,6 +175,8 @@ def test_the_threshold_keeps_tuberculosis_in_old_and_new_answers_until_it_is_rem
         differential, needs_review = shown(admin, case)
         assert "SPT" in differential and needs_review
     assert all("SPT" in row["differential"] for row in admin.get("/cases").json()["cases"])
+    with zipfile.ZipFile(io.BytesIO(admin.get(f"/cases/{ill.id}/dicom").content)) as results:
+        assert any(b"Not ruled out: tuberculosis" in results.read(name) for name in results.namelist())
 
     admin.put(path, json={"threshold": 0.051})
     work()
