@@ -1,6 +1,7 @@
 """Fixtures for everything that needs a site. Mark a test `both_databases` to run it on PostgreSQL too."""
 
 import shutil
+import tempfile
 from functools import partial
 
 import pytest
@@ -70,6 +71,8 @@ def db(site):
 @pytest.fixture
 def site_environment(site, monkeypatch):
     """Point commands, in this process or a child, at `site`."""
+    # A command's worker moves this process's temporary files into the site, which ends with the test.
+    monkeypatch.setattr(tempfile, "tempdir", tempfile.tempdir)
     monkeypatch.setenv("DRAPNET_DATA_DIR", str(site.settings.data_dir))
     monkeypatch.setenv("DRAPNET_DATABASE_URL", site.settings.database_url or "")
 

@@ -1,6 +1,7 @@
 """The site's metrics. They are read from the database, so any API process speaks for all the workers."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import get_args
 
@@ -9,6 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from drapnet.errors import StorageAway
 from drapnet.jobs.job_queue import QUEUES
 from drapnet.labels import LABELS
 from drapnet.registry.versions import serving_version
@@ -18,6 +20,7 @@ from drapnet.store.tables.base import now
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.jobs import Job, Worker
 from drapnet.store.tables.results import Result
+from drapnet.uploads import failures
 from drapnet.validation import drift
 
 MONTHS = 3
@@ -38,8 +41,11 @@ class _SiteCollector:
         yield from _queues(self.db)
         yield from _results(self.db)
         yield from _scanners(self.db)
-        free = site_of(self.db).blobs.free_bytes()
-        yield GaugeMetricFamily("drapnet_free_bytes", "Free disk where uploads arrive", free)
+        held = "Uploads that the server failed on, and that wait for an admin"
+        yield GaugeMetricFamily("drapnet_failed_uploads", held, failures.held_count(self.db))
+        with suppress(StorageAway):
+            free = site_of(self.db).free_bytes()
+            yield GaugeMetricFamily("drapnet_free_bytes", "Free disk where uploads arrive", free)
 
 
 def _gauge(name: str, meaning: str, labels: list[str], values: dict[tuple[str, ...], float]) -> Metric:

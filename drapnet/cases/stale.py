@@ -20,14 +20,15 @@ def mark(db: Session, case_id: str) -> bool:
     current = db.get_one(Result, lock_case(db, case_id).result_id)
     if is_stale(current):
         return False
-    copy = {column.key: getattr(current, column.key) for column in table_of(Result).columns} | {
+    # The caller applies the site's rules again, so that they can still be taken back.
+    own = db.get_one(Result, current.restates or current.id)
+    copy = {column.key: getattr(own, column.key) for column in table_of(Result).columns} | {
         "id": new_id(),
         "created_at": now(),
-        "restates": None,
         "needs_review": True,
-        "review_reasons": [review_reasons([STALE])[0].model_dump(), *current.review_reasons],
+        "review_reasons": [review_reasons([STALE])[0].model_dump(), *own.review_reasons],
     }
-    if current.finding == "clear":
+    if own.finding == "clear":
         copy |= {"finding": "unsure", "differential": [*DISEASES, OTHER]}
     insert_rows(db, Result, [copy])
     columns = [column for column in table_of(SliceResult).columns if column.key != "result_id"]

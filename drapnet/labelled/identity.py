@@ -54,7 +54,7 @@ class Learnt:
 
     def __init__(self, seen: Seen, secret: bytes | None) -> None:
         """Without the secret of the site that trained the model, only its images are recognised."""
-        self._secret = secret
+        self._secret = secret if seen.keyed_patients else None
         self._pictures, self._patients = set(seen.pictures), {*seen.patients, *seen.keyed_patients}
 
     def picture(self, pixel_hash: str) -> bool:

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import func, select, update
 
+from drapnet.cases import stale
 from drapnet.labelled.identity import Learnt
 from drapnet.model.manifest import Seen, fingerprint
 from drapnet.phantom.anatomy import draw
@@ -140,19 +141,23 @@ def test_an_earned_name_stands_alone_for_one_model_until_it_lapses(
 ):
     monkeypatch.setattr(tasks, "RESTATED_IN_A_TURN", 2)
     admin, settings.earned_name_ppv = client("admin"), 0.5
-    confirmed("COVID-19", count=6)
+    outdated, *_ = confirmed("COVID-19", count=6)
     waiting, other_model = answered("COVID-19"), make_case("COVID-19", needs_review=True)
     assert admin.put("/admin/earned-names/COVID-19").json()["restating"]
     work()
     assert shown(admin, waiting) == (["COVID-19"], False)
     assert shown(admin, other_model) == (["COVID-19", "CAP"], True)
     assert admin.get(f"/cases/{waiting.id}/masks").json()[0]
+    stale.mark(db, outdated.id)
+    site_rules.apply_to_new_result(db, outdated.id)
+    db.commit()
+    assert shown(admin, outdated) == (["COVID-19"], True)
     cursor = admin.get("/changes").json()["next"]
 
     confirmed("COVID-19", "other")
     tasks.lapse_names(site)
     work()
-    assert shown(admin, waiting) == (["COVID-19", "CAP"], True)
+    assert shown(admin, waiting) == shown(admin, outdated) == (["COVID-19", "CAP"], True)
     assert waiting.id in admin.get("/changes", params={"after": cursor}).text
     rules = admin.get("/evidence/rules").json()
     (grant,) = rules["grants"]

@@ -115,6 +115,7 @@ def file_all(db: Session, upload: Upload, arrivals: list[Arrival]) -> list[Saved
         if not (case and matching.is_joinable(db, upload, case)):
             parts.forget(db, case_id, upload.id)
         elif stale.mark(db, case_id):
+            site_rules.apply_to_new_result(db, case_id)
             deliveries.send_automatically(db, case_id, upload)
     return filed
 

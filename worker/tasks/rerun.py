@@ -22,6 +22,7 @@ def run(lease: Lease[RerunPayload]) -> None:
             return
         if stale.is_stale(db.get_one(Result, case.result_id)):
             raise Refused("The stored slices are out of date. Send the whole series again.")
+        replaced = site_rules.own_result_id(db, case.result_id)
         slice_ids = [one.id for one in slices_of(db, case.id)]
         scan = stored_scan(db, site.blobs, case)
     outcome = models.serving(site).diagnose(
@@ -34,7 +35,7 @@ def run(lease: Lease[RerunPayload]) -> None:
     with lease.finishing() as db:
         latest = lock_if_present(db, case.id)
         # Otherwise the case was deleted meanwhile, or a late slice gave it a newer result.
-        if latest and latest.result_id == case.result_id:
+        if latest and site_rules.own_result_id(db, latest.result_id) == replaced:
             results.add_result(db, case.id, slice_ids, outcome)
             site_rules.apply_to_new_result(db, case.id)
             deliveries.send_corrections(db, case.id)
