@@ -22,6 +22,12 @@ HOST = "127.0.0.1"
 QUIET_SECONDS = 1
 
 
+def dcmtk(name: str) -> str:
+    """The path of one of DCMTK's programs. pynetdicom installs slower ones with the same names."""
+    found = shutil.which("dcmqridx") or sys.exit("This needs DCMTK. `make tools` installs it.")
+    return str(Path(found).with_name(name))
+
+
 def write_series(folder: Path, slices: int) -> list[Path]:
     """Copies of one 512×512 slice under new UIDs, as the listener never looks at pixels."""
     folder.mkdir()
@@ -35,7 +41,7 @@ def write_series(folder: Path, slices: int) -> list[Path]:
 
 def send(port: int, series: Sequence[list[Path]]) -> float:
     """Seconds until every series has been acknowledged, each from a sender of its own."""
-    command = ["storescu", "-aet", "BENCHMARK", "-aec", "DRAPNET", HOST, str(port)]
+    command = [dcmtk("storescu"), "-aet", "BENCHMARK", "-aec", "DRAPNET", HOST, str(port)]
     started = time.perf_counter()
     senders = [subprocess.Popen([*command, *map(str, paths)]) for paths in series]
     if {sender.wait() for sender in senders} != {0}:
@@ -60,8 +66,6 @@ def main() -> None:
     parser.add_argument("--slices", type=int, default=100, help="In each series.")
     parser.add_argument("--senders", type=int, default=10, choices=range(2, 25), metavar="2..24")
     options = parser.parse_args()
-    if not shutil.which("storescu"):
-        sys.exit("This needs DCMTK's storescu. `make tools` installs it.")
     with tempfile.TemporaryDirectory(prefix="drapnet-benchmark-") as scratch:
         series = [write_series(Path(scratch, str(n)), options.slices) for n in range(options.senders + 1)]
         print_table("C-STORE of 512×512 slices", ("Measure", "Result"), measure(series[0], series[1:]))

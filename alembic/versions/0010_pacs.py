@@ -64,3 +64,9 @@ def upgrade() -> None:
     )
     op.create_index("ix_wanted_studies_pull_id_state_line", "wanted_studies", ["pull_id", "state", "line"])
     op.create_index("ix_wanted_studies_fetching", "wanted_studies", ["fetching"])
+    op.create_table(
+        "unwanted_series",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name="pk_unwanted_series"),
+    )

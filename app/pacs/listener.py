@@ -1,23 +1,21 @@
 """Answer C-ECHO and C-STORE from named peers. It reads headers, and never a pixel."""
 
 import logging
-import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pydicom import Dataset
 from pynetdicom import AE, _config, evt
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from app.pacs.server import Server, serve
+from app.pacs.store_messages import StoreMessages
 from drapnet.errors import Refused
 from drapnet.pacs import connections, peers, receiving
 from drapnet.pacs.connections import (
     CALLED_TITLE_UNKNOWN,
     CALLING_TITLE_UNKNOWN,
     LOSSLESS,
-    OUT_OF_RESOURCES,
-    SUCCESS,
 )
 from drapnet.pacs.instance import identify
 from drapnet.store.site import Site
@@ -35,9 +33,6 @@ def listen(site: Site, host: str, port: int) -> Server:
     """Serve in background threads. This sets options for the whole process, which is the listener's own."""
     # Any kind of object is taken, so that one we have no use for never jams the sender's queue.
     _config.UNRESTRICTED_STORAGE_SERVICE = True
-    # An instance streams to a file in the site's private storage, however large it is.
-    _config.STORE_RECV_CHUNKED_DATASET = True
-    tempfile.tempdir = str(site.blobs.scratch)
     silence = site.settings.dicom_silence_seconds
     ours = AE(peers.OUR_AE_TITLE)
     ours.maximum_associations = MOST_ASSOCIATIONS
@@ -47,19 +42,24 @@ def listen(site: Site, host: str, port: int) -> Server:
     ours.add_supported_context(Verification)
     handlers: list[evt.EventHandlerType] = [
         (evt.EVT_CONN_OPEN, connections.prepare, [silence]),
+        (evt.EVT_CONN_OPEN, _take_instances, [site]),
         (evt.EVT_REQUESTED, _admit, [site]),
-        (evt.EVT_C_STORE, _store, [site]),
         (evt.EVT_CONN_CLOSE, _clean_up),
     ]
     return serve(ours, site.settings, host, port, handlers)
 
 
+def _take_instances(event: evt.Event, site: Site) -> None:
+    def keep(path: Path, sop_uid: str) -> None:
+        receiving.keep(site, identify(path, sop_uid), _sender(event))
+
+    event.assoc.dimse = StoreMessages(event.assoc, site.blobs, keep, partial(_explain, event))
+
+
 def _clean_up(event: Any) -> None:
-    """pynetdicom would keep the file of an instance that broke off, and a caller's place while it waits."""
     association = event.assoc
-    if half_received := getattr(association.dimse.message, "_data_set_file", None):
-        half_received.close()
-        Path(half_received.name).unlink(missing_ok=True)
+    association.dimse.discard()
+    # A caller that has left without a request would keep its place until pynetdicom stopped waiting.
     if association.requestor.primitive is None:
         association.dul.to_user_queue.put(None)
 
@@ -99,22 +99,13 @@ def _prefer_lossless(event: evt.Event) -> None:
         context.transfer_syntax = sorted(context.transfer_syntax, key=lambda syntax: syntax not in LOSSLESS)
 
 
-def _store(event: evt.Event, site: Site) -> int | Dataset:
-    sender = event.assoc.requestor.ae_title.strip()
-    try:
-        receiving.keep(site, identify(event.dataset_path, str(event.request.AffectedSOPInstanceUID)), sender)  # type: ignore[union-attr]
-    except Refused as refusal:
-        log.warning("An instance from %r was refused. %s", sender, str(refusal))
-        return _failure(str(refusal))
-    except Exception:
-        log.exception("An instance from %r could not be stored.", sender)
-        return _failure("It could not be stored. Send it again later.")
-    return SUCCESS
+def _explain(event: evt.Event, error: Exception) -> str:
+    if isinstance(error, Refused):
+        log.warning("An instance from %r was refused. %s", _sender(event), str(error))
+        return str(error).partition(". ")[0]
+    log.error("An instance from %r could not be stored.", _sender(event), exc_info=error)
+    return "It could not be stored"
 
 
-def _failure(reason: str) -> Dataset:
-    """The status that senders try again after."""
-    answer = Dataset()
-    answer.Status = OUT_OF_RESOURCES
-    answer.ErrorComment = reason.partition(". ")[0][:64]
-    return answer
+def _sender(event: evt.Event) -> str:
+    return event.assoc.requestor.ae_title.strip()

@@ -5,7 +5,8 @@ from zipfile import ZipFile
 from playwright.sync_api import expect
 
 from tests.browser.chromium import shows_slice
-from tests.pacs.network import archive
+from tests.pacs.fetching.scripted import scripted_pacs
+from tests.pacs.network import archive, name_peer
 from tests.servers import HOST, free_port
 
 
@@ -46,3 +47,30 @@ def test_a_result_goes_from_the_viewer_to_a_peer_that_the_admin_added(visit, mak
         expect(admin.locator("#peers")).to_contain_text("Answered")
     expect(admin.locator("#deliveries")).to_contain_text("Stored")
     assert len(got) == 2
+
+
+def test_an_admin_fetches_a_list_and_sees_what_was_not_found(visit, site, work):
+    with scripted_pacs([]) as pacs:
+        name_peer(site, "PACS", pacs.port)
+        admin = visit("/ui/admin/pacs", "admin", viewport={"width": 390, "height": 800})
+        admin.get_by_role("button", name="Fetch studies").click()
+
+        def choose(content):
+            file = {"name": "list.csv", "mimeType": "text/csv", "buffer": content}
+            admin.get_by_label("List", exact=True).set_input_files(file)
+            admin.get_by_role("button", name="Fetch", exact=True).dblclick()
+
+        choose(b"accession,label\nA1,flu\n")
+        expect(admin.get_by_role("dialog")).to_contain_text("line 2: the label must be")
+        choose(b"accession\n<b>A1\n")
+        admin.get_by_role("button", name="Stop").click()
+        admin.get_by_role("button", name="Go on").click()
+        expect(admin.locator("#pulls")).to_contain_text("Running")
+        work()
+    admin.reload()
+    expect(admin.locator("#pulls tr")).to_have_count(1)
+    assert admin.locator(".table-wrap").evaluate_all(
+        "all => all.every(one => one.scrollWidth <= one.clientWidth)"
+    )
+    admin.get_by_role("button", name="Show missed").click()
+    expect(admin.get_by_role("dialog")).to_contain_text("Line 2, <b>A1: Not found")

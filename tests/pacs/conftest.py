@@ -1,9 +1,13 @@
 import itertools
 
 import pytest
+from sqlalchemy import update
 
 from drapnet.pacs import receiving, series
 from drapnet.pacs.instance import identify
+from drapnet.store.tables.base import now
+from drapnet.store.tables.jobs import Job
+from tests.pacs.certificates import issue_all
 
 
 @pytest.fixture
@@ -30,3 +34,21 @@ def fall_quiet(site, work):
         then()
 
     return complete
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    """A folder with NAME.pem and NAME.key for `authority`, `ours`, `peer`, `expired` and `stranger`."""
+    return issue_all(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture
+def later(db, work):
+    """later() lets every pause end."""
+
+    def run():
+        db.execute(update(Job).values(run_after=now()))
+        db.commit()
+        work()
+
+    return run

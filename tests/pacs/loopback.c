@@ -1,4 +1,4 @@
-/* Orthanc has no option for the address that it listens on. Preloaded, this keeps it on loopback. */
+/* Orthanc and dcmqrscp have no option for the address to listen on. Preloaded, this keeps them on loopback. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <netinet/in.h>

@@ -1,4 +1,4 @@
-"""The other end of a DICOM link, on loopback: a sender, a scripted archive, and Orthanc."""
+"""The other end of a DICOM link, on loopback: a sender, scripted archives, Orthanc and dcmqrscp."""
 
 import io
 import json
@@ -38,9 +38,14 @@ def name_peer(site, ae_title, port=None, host=HOST, **options):
         return peer
 
 
+def dcmtk(name):
+    """pynetdicom installs programs with the same names."""
+    return Path(program("dcmqridx")).with_name(name)
+
+
 def storescu(port, paths, *options, title="SCANNER", called="DRAPNET"):
     """Started, and not waited for."""
-    command = [program("storescu"), "-aet", title, "-aec", called, *options, HOST, port, *paths]
+    command = [dcmtk("storescu"), "-aet", title, "-aec", called, *options, HOST, port, *paths]
     return subprocess.Popen([str(word) for word in command])
 
 
@@ -71,10 +76,35 @@ def archive(port, status=0, contexts=AllStoragePresentationContexts, senders=())
         server.shutdown()
 
 
+def on_loopback(folder):
+    """The environment for a program that would listen on every address."""
+    source, library = Path(__file__).with_name("loopback.c"), folder / "loopback.so"
+    subprocess.run([program("gcc"), "-shared", "-fPIC", "-o", library, source], check=True)
+    return {"LD_PRELOAD": str(library)}
+
+
+class Dcmqrscp(Process):
+    """DCMTK's archive, named DCMTK, holding `datasets`. With `our_port`, it can call us back."""
+
+    def __init__(self, folder, datasets, our_port=None):
+        self.port, store = free_port(), folder / "store"
+        paths = saved(store, datasets)
+        subprocess.run([program("dcmqridx"), store, *paths], check=True)
+        hosts = f"drapnet = (DRAPNET, {HOST}, {our_port})" if our_port else ""
+        (folder / "archive.cfg").write_text(
+            f"NetworkTCPPort = {self.port}\nMaxPDUSize = 131072\nMaxAssociations = 16\n"
+            f"HostTable BEGIN\n{hosts}\nHostTable END\n"
+            f"AETable BEGIN\nDCMTK {store} R (500, 1024mb) ANY\nAETable END\n"
+        )
+        command = [program("dcmqrscp"), "--config", folder / "archive.cfg"]
+        env = on_loopback(folder) | {"TCP_NODELAY": "1"}
+        super().__init__(command, folder / "log", lambda: listening(self.port), env=env)
+
+
 class Orthanc(Process):
     """A PACS named ORTHANC that knows us as the modality `drapnet`. `.api` is its REST API."""
 
-    def __init__(self, folder, our_port):
+    def __init__(self, folder, our_port, certificates=None):
         folder.mkdir()
         self.port, http_port = free_port(), free_port()
         self.api = httpx.Client(base_url=f"http://{HOST}:{http_port}", timeout=120, trust_env=False)
@@ -91,11 +121,19 @@ class Orthanc(Process):
             "DicomModalities": {"drapnet": ["DRAPNET", HOST, our_port]},
             "SyncStorageArea": False,
         }
+        if certificates:
+            configuration |= {
+                "DicomTlsEnabled": True,
+                "DicomTlsCertificate": str(certificates / "peer.pem"),
+                "DicomTlsPrivateKey": str(certificates / "peer.key"),
+                "DicomTlsTrustedCertificates": str(certificates / "authority.pem"),
+                "DicomModalities": {
+                    "drapnet": {"AET": "DRAPNET", "Host": HOST, "Port": our_port, "UseDicomTls": True}
+                },
+            }
         (folder / "orthanc.json").write_text(json.dumps(configuration))
         command = [program("Orthanc"), folder / "orthanc.json"]
-        source, library = Path(__file__).with_name("loopback.c"), folder / "loopback.so"
-        subprocess.run([program("gcc"), "-shared", "-fPIC", "-o", library, source], check=True)
-        env = {"LD_PRELOAD": str(library)}
+        env = on_loopback(folder)
         super().__init__(
             command, folder / "log", lambda: listening(http_port) and listening(self.port), env=env
         )

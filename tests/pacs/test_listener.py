@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 from pydicom import dcmread, uid
 from pynetdicom import AE
+from pynetdicom.sop_class import Verification
 from sqlalchemy import select, update
 
 from drapnet.settings import Settings
@@ -15,9 +16,9 @@ from drapnet.store.tables.base import now
 from drapnet.store.tables.pacs import ReceivedSeries
 from drapnet.store.tables.uploads import UploadFile
 from tests.live import environment
-from tests.pacs.network import listener, name_peer, saved, scan, storescu
+from tests.pacs.network import dcmtk, listener, name_peer, saved, scan, storescu
 from tests.readers import listed
-from tests.servers import HOST, program
+from tests.servers import HOST
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +43,7 @@ def stored(site):
 
 
 def echo(port, title, called="DRAPNET"):
-    command = [program("echoscu"), "-aet", title, "-aec", called, HOST, str(port)]
+    command = [dcmtk("echoscu"), "-aet", title, "-aec", called, HOST, str(port)]
     return subprocess.run(command, capture_output=True, text=True).stderr
 
 
@@ -87,6 +88,22 @@ def test_a_private_kind_of_object_with_a_faulty_header_is_taken_and_no_detail_is
     assert odd.PixelData in [dataset.PixelData for dataset in stored(shared.site)]
     assert "Roe" not in shared.output()
     assert odd.SOPInstanceUID not in shared.output()
+
+
+def test_a_request_in_many_small_fragments_is_kept_whole_and_an_echo_may_follow(shared):
+    [dataset] = scan(seed=5, slices=1, size=64)
+    scanner = AE("SCANNER")
+    scanner.add_requested_context(uid.CTImageStorage, uid.ImplicitVRLittleEndian)
+    scanner.add_requested_context(Verification)
+    association = scanner.associate(HOST, shared.port, ae_title="DRAPNET")
+    association.acceptor.primitive.maximum_length_received = 50
+    assert (association.send_c_store(dataset, 513).Status, association.send_c_echo().Status) == (0, 0)
+    association.release()
+    [kept] = (one for one in stored(shared.site) if one.SOPInstanceUID == dataset.SOPInstanceUID)
+    assert (kept.PixelData, kept.file_meta.TransferSyntaxUID) == (
+        dataset.PixelData,
+        uid.ImplicitVRLittleEndian,
+    )
 
 
 def test_an_instance_that_cannot_be_stored_is_not_acknowledged(site, tmp_path):

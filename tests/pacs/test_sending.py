@@ -5,15 +5,12 @@ from dataclasses import replace
 import pytest
 from pydicom import uid
 from pynetdicom import build_context
-from sqlalchemy import update
 
 from drapnet.cases import results
 from drapnet.cases.scans import slices_of, stored_scan
 from drapnet.diagnosis.diagnoser import Diagnoser
 from drapnet.pacs.deliveries import pause_after, send_automatically
 from drapnet.schema import ReviewReason
-from drapnet.store.tables.base import now
-from drapnet.store.tables.jobs import Job
 from tests.dicom_results.sources import case_of, encoded
 from tests.dicom_results.validation import errors
 from tests.pacs.network import archive, name_peer, scan
@@ -30,18 +27,6 @@ def port(site):
 @pytest.fixture
 def case(make_case):
     return make_case("CAP", keys=[0, 2], study_uid="1.2.3", series_uid="1.2.3.4", patient_id="7")
-
-
-@pytest.fixture
-def later(db, work):
-    """later() lets every pause end."""
-
-    def run():
-        db.execute(update(Job).values(run_after=now()))
-        db.commit()
-        work()
-
-    return run
 
 
 @pytest.fixture

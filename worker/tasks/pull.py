@@ -121,10 +121,10 @@ def _earlier_scans(fetcher: Fetcher, case_id: str) -> list[SeriesName]:
     raise Missed("The patient has no earlier chest CT.")
 
 
-def _expect(lease: Lease[PullPayload], wanted_id: str, study_uid: str) -> None:
+def _expect(lease: Lease[PullPayload], wanted_id: str, study_uid: str, sample: bool) -> None:
     with _own(lease, lease.transaction()) as (db, _):
         wanted = db.get_one(WantedStudy, wanted_id)
-        wanted.fetching, wanted.fetched = study_uid, True
+        wanted.fetching, wanted.fetched = study_uid, wanted.fetched or not sample
 
 
 def _in_state(db: Session, pull: Pull, state: str, most: int) -> list[WantedStudy]:

@@ -48,8 +48,8 @@ class Fetcher:
     peer: Peer
     alive: Callable[[], None]
     """Called often. It raises when the work must stop."""
-    expect: Callable[[str], None]
-    """Gets a study's UID before its images are asked for."""
+    expect: Callable[[str, bool], None]
+    """Gets a study's UID before images are asked for, and whether they are only a sample."""
     retrieval: Retrieval | None
     """The way that last worked, which is tried first."""
 
@@ -76,17 +76,29 @@ class Fetcher:
                     yield _Offered(name, [middle, series, study], uids, count)
 
     def _fetch_if_wanted(self, series: _Offered) -> bool:
-        if series.image_uids and not choice.tells_enough(series.answers[0]):
-            if not self._held(series):
-                self._fetch(series, [series.image_uids[len(series.image_uids) // 2]])
-            with self.site.session() as db:
-                if not choice.may_be_axial_chest_ct(holdings.a_header(db, series.name), *series.answers):
-                    holdings.discard(db, series.name)
-                    db.commit()
-                    return False
+        if (
+            series.image_uids
+            and not choice.tells_enough(series.answers[0])
+            and not self._sample_suits(series)
+        ):
+            return False
         if series.image_uids or not self._seems_whole(series):
             self._fetch(series, series.image_uids)
         return True
+
+    def _sample_suits(self, series: _Offered) -> bool:
+        """Judge a series by the header of its middle image."""
+        with self.site.session() as db:
+            if holdings.was_discarded(db, series.name):
+                return False
+        if not self._held(series):
+            self._fetch(series, [series.image_uids[len(series.image_uids) // 2]])
+        with self.site.session() as db:
+            if choice.may_be_axial_chest_ct(holdings.a_header(db, series.name), *series.answers):
+                return True
+            holdings.discard(db, series.name)
+            db.commit()
+        return False
 
     def _seems_whole(self, series: _Offered) -> bool:
         """For a PACS that does not list images."""
@@ -102,7 +114,7 @@ class Fetcher:
         if uids and self._held(series).issuperset(uids):
             return
         intake.check_disk(self.site)
-        self.expect(series.name.study_uid)
+        self.expect(series.name.study_uid, len(uids) < len(series.image_uids))
         ways, problems, unsupported = self._ways(), [], 0
         for way in ways:
             try:

@@ -1,5 +1,6 @@
 """What the site already has of a PACS's series, so that nothing is fetched twice."""
 
+import hashlib
 from dataclasses import dataclass
 
 from pydicom import Dataset
@@ -11,6 +12,7 @@ from drapnet.pacs.instance import header_of
 from drapnet.store.site import site_of
 from drapnet.store.tables.cases import Case, Slice
 from drapnet.store.tables.pacs import ReceivedSeries
+from drapnet.store.tables.pulls import UnwantedSeries
 from drapnet.store.tables.uploads import UploadFile
 
 
@@ -19,6 +21,10 @@ class SeriesName:
     study_uid: str
     series_uid: str
     patient_id: str
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(f"{self.study_uid} {self.series_uid}".encode()).hexdigest()
 
     @property
     def received(self) -> ColumnElement[bool]:
@@ -51,10 +57,15 @@ def a_header(db: Session, series: SeriesName) -> Dataset:
 
 
 def discard(db: Session, series: SeriesName) -> None:
-    """Delete what was fetched only to see what the series is."""
+    """Delete what was fetched only to see what the series is, and remember not to fetch it again."""
+    db.merge(UnwantedSeries(key=series.key))
     fetched = select(ReceivedSeries.upload_id).where(series.received, ReceivedSeries.pulled)
     for upload_id in db.scalars(fetched).all():
         originals.forget_if_empty(db, upload_id)
+
+
+def was_discarded(db: Session, series: SeriesName) -> bool:
+    return db.get(UnwantedSeries, series.key) is not None
 
 
 def has_case(db: Session, series: SeriesName) -> bool:

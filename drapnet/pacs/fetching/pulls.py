@@ -20,7 +20,7 @@ from drapnet.store.site import Site
 from drapnet.store.tables.accounts import User
 from drapnet.store.tables.base import insert_rows, new_id, now
 from drapnet.store.tables.jobs import Job
-from drapnet.store.tables.pulls import Pull, PullState, WantedStudy
+from drapnet.store.tables.pulls import Pull, PullState, UnwantedSeries, WantedStudy
 
 PULL = "pull"
 KEPT_DAYS = 30
@@ -145,11 +145,10 @@ def missed(db: Session, pull_id: str) -> list[Missed]:
 
 
 def forget_old(site: Site) -> None:
-    days = min(KEPT_DAYS, site.settings.retention_days or KEPT_DAYS)
+    old = now() - timedelta(days=min(KEPT_DAYS, site.settings.retention_days or KEPT_DAYS))
     with site.session() as db:
-        db.execute(
-            delete(Pull).where(Pull.created_at < now() - timedelta(days=days), Pull.state != "running")
-        )
+        db.execute(delete(Pull).where(Pull.created_at < old, Pull.state != "running"))
+        db.execute(delete(UnwantedSeries).where(UnwantedSeries.created_at < old))
         db.commit()
 
 

@@ -51,3 +51,12 @@ class WantedStudy(Base):
     series: Mapped[list[Any]] = mapped_column(
         default=list, doc="[study UID, series UID, patient ID] of each."
     )
+
+
+class UnwantedSeries(Base):
+    """A series of which one image was fetched, and showed that it is not an axial chest CT."""
+
+    __tablename__ = "unwanted_series"
+
+    key: Mapped[str] = mapped_column(primary_key=True, doc="A digest of its UIDs.")
+    created_at: Mapped[datetime] = mapped_column(default=now)

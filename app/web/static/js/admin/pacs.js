@@ -3,8 +3,9 @@
 import { ask, attempt, field, formDialog, load } from "../actions.js";
 import { api } from "../api.js";
 import { shortId } from "../case-words.js";
-import { $, badge, button, el, fill, fillTable } from "../dom.js";
+import { $, badge, button, el, fill, fillTable, onClick } from "../dom.js";
 import { count, duration, sentence, when } from "../words.js";
+import { listPulls, pullRow, startPull } from "./pulls.js";
 
 const REFRESH_MS = 3000;
 const TONES = { arriving: "info", waiting: "warn", failed: "bad", read: "good", sent: "good" };
@@ -25,23 +26,21 @@ async function change(method, path, question) {
 
 function edit(peer = {}) {
   const input = (name, props) => el("input", { name, value: peer[name], autocomplete: "off", ...props });
+  const check = (name, text) =>
+    el("label", { className: "check" }, el("input", { type: "checkbox", name, checked: peer[name] }), text);
   return formDialog({
     title: peer.id ? `Change ${peer.ae_title}` : "Add a peer",
-    text: "A peer may send scans from this address. With a port, it also takes results. This replaces a peer with the same title.",
+    text: "A peer may send scans from this address. With a port, it also takes results and can be fetched from. This replaces a peer with the same title.",
     fields: [
       field("AE title", input("ae_title", { required: true, maxLength: 16, readOnly: Boolean(peer.id) })),
       field("Host", input("host", { required: true })),
       field("Port", input("port", { type: "number", min: 1, max: 65535 })),
-      el(
-        "label",
-        { className: "check" },
-        el("input", { type: "checkbox", name: "automatic", checked: peer.automatic }),
-        "Send it results automatically, with no reader's check, unless they need review",
-      ),
+      check("tls", "Call it over TLS"),
+      check("automatic", "Send it results with no reader's check, abnormal ones too, unless the scan is in doubt"),
     ],
     confirm: "Save",
-    async submit({ ae_title, host, port, automatic }) {
-      const entry = { ae_title, host, port: port ? Number(port) : null, automatic: Boolean(automatic) };
+    async submit({ ae_title, host, port, automatic, tls }) {
+      const entry = { ae_title, host, port: Number(port) || null, automatic: Boolean(automatic), tls: Boolean(tls) };
       echoes.delete((await api("POST", "/admin/peers", entry)).id);
       await load(refresh);
     },
@@ -65,7 +64,7 @@ function peerRow(peer) {
   return [
     written(peer.ae_title),
     written(peer.host),
-    String(peer.port ?? "–"),
+    [String(peer.port ?? "–"), peer.tls && [" ", badge("TLS", "good")]],
     peer.automatic ? badge("Automatically", "warn") : peer.port ? "From a reader" : "Never",
     outcome,
     buttons(
@@ -79,7 +78,9 @@ function peerRow(peer) {
 function deliveryRow(one) {
   const path = `/admin/pacs/deliveries/${one.id}`;
   const again = one.attempts && one.next_attempt_at;
-  const question = { title: "Withdraw this result?", text: "It will not be sent.", confirm: "Withdraw" };
+  const question = one.sent_at
+    ? { title: "Stop sending it again?", text: `${one.destination} keeps the copy that it has.`, confirm: "Withdraw" }
+    : { title: "Withdraw this result?", text: "It will not be sent.", confirm: "Withdraw" };
   return [
     state(one.state),
     caseLink(one.case_id),
@@ -87,8 +88,9 @@ function deliveryRow(one) {
     written(one.reader ?? "Automatic"),
     when(one.requested_at),
     [
-      one.state === "sent" ? `Stored ${when(one.sent_at)}` : one.problem,
-      one.state === "sent" && one.superseded && el("div", {}, badge("The case has a newer result", "warn")),
+      one.sent_at && el("div", {}, `Stored ${when(one.sent_at)}`),
+      one.problem,
+      one.sent_at && one.superseded && el("div", {}, badge("The case has a newer result", "warn")),
       Boolean(again) && el("div", { className: "muted" }, `${count(one.attempts, "attempt")}; next ${when(again)}`),
     ],
     ["waiting", "failed"].includes(one.state) &&
@@ -127,7 +129,7 @@ function show(id, items, row, emptyText) {
 }
 
 async function refresh() {
-  const [peers, traffic] = await Promise.all([api("GET", "/admin/peers"), api("GET", "/admin/pacs")]);
+  const [peers, traffic, pulls] = await Promise.all([api("GET", "/admin/peers"), api("GET", "/admin/pacs"), listPulls()]);
   const on = `Listening as ${traffic.ae_title}. A series is read once it has been quiet for ${duration(traffic.quiet_seconds)}.`;
   const off = "The listener is off, so no scans arrive. Start it with --dicom-port, or with docker-compose.dicom.yml.";
   Object.assign($("listener"), {
@@ -138,6 +140,7 @@ async function refresh() {
   $("more").textContent = `${count(traffic.open_deliveries, "result")} not yet delivered.`;
   $("more").hidden = !traffic.open_deliveries;
   show("peers", peers, peerRow, "No peers yet. Every caller is rejected.");
+  show("pulls", pulls, (one) => pullRow(one, change), "No list of studies has been fetched.");
   show("deliveries", traffic.deliveries, deliveryRow, "No result has been sent.");
   show("received", traffic.received, seriesRow, "No series has arrived.");
 }
@@ -147,5 +150,6 @@ async function follow() {
   setTimeout(follow, REFRESH_MS);
 }
 
-$("add").addEventListener("click", () => edit());
+onClick($("add"), () => edit());
+onClick($("fetch"), async () => (await attempt(startPull)) && load(refresh));
 load(refresh).then(() => setTimeout(follow, REFRESH_MS));

@@ -9,8 +9,9 @@ export default function actions({ record }) {
 
   function earlier({ result_id, destination, state, sent_at, requested_at, problem }) {
     const which = result_id === record.result_id ? "This result" : "An earlier result";
-    const text = `${which} to ${destination}: ${sentence(state)}, ${when(sent_at ?? requested_at)}. ${problem ?? ""}`;
-    return el("p", { className: "fine written" }, text);
+    const stored = sent_at && `Stored ${when(sent_at)}.`;
+    const pending = state !== "sent" && `${sentence(state)}, asked ${when(requested_at)}.`;
+    return el("p", { className: "fine written" }, [`${which} to ${destination}:`, stored, pending, problem].filter(Boolean).join(" "));
   }
 
   async function send() {
@@ -19,8 +20,9 @@ export default function actions({ record }) {
     const choices = destinations.map((name) => el("option", { value: name }, name));
     const chosen = await formDialog({
       title: "Send the result to the PACS?",
-      text: `The model's answer (${record.label}) and its heatmaps go into the patient's study, where they are hard to take back. Votes are not sent.`,
+      text: `The model's answer, its outlines and its heatmaps go into the patient's study, where they are hard to take back. Votes are not sent.`,
       fields: [
+        el("p", {}, el("strong", {}, `${record.headline}. `), record.impression),
         record.needs_review && el("p", { className: "banner warn" }, "This result needs review, and will say so."),
         field("Destination", el("select", { name: "destination" }, choices)),
         deliveries.map(earlier),
