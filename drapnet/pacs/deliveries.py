@@ -74,14 +74,14 @@ def request(db: Session, reader: User, case: Case, order: Order) -> None:
         _queue(db, earlier or _new(case, destination), reader)
 
 
-def send_automatically(db: Session, case_id: str, upload: Upload | None = None) -> None:
+def send_automatically(db: Session, case_id: str, upload: Upload) -> None:
     """For a case that has just been read, in that transaction. `upload` brought its newest slices."""
-    _send_newest(db, case_id, first_time=True, upload=upload)
+    _send_newest(db, case_id, upload)
 
 
 def send_corrections(db: Session, case_id: str) -> None:
     """For a case that has just been run again, in that transaction."""
-    _send_newest(db, case_id, first_time=False, upload=None)
+    _send_newest(db, case_id, upload=None)
 
 
 def try_again(db: Session, admin: User, delivery_id: str) -> None:
@@ -121,14 +121,14 @@ def give_up(db: Session, payload: SendPayload, reason: str) -> None:
         delivery.attempts += 1
 
 
-def _send_newest(db: Session, case_id: str, first_time: bool, upload: Upload | None) -> None:
+def _send_newest(db: Session, case_id: str, upload: Upload | None) -> None:
     """A peer that may hold an earlier result gets the new one, whatever doubts it has."""
     automatic = db.scalars(select(Peer.ae_title).where(Peer.automatic)).all()
     if not automatic:
         return
     case = lock_case(db, case_id)
     deliveries = db.scalars(select(Delivery).filter_by(case_id=case_id)).all()
-    pushed = first_time and was_pushed(db, upload.id if upload else case.upload_id)
+    pushed = upload is not None and was_pushed(db, upload.id)
     fit = _is_fit_to_send(db, case)
     for destination in automatic:
         earlier = [one for one in deliveries if one.destination == destination]

@@ -9,7 +9,7 @@ from pynetdicom import build_context
 from drapnet.cases import results
 from drapnet.cases.scans import slices_of, stored_scan
 from drapnet.diagnosis.diagnoser import Diagnoser
-from drapnet.pacs.deliveries import pause_after, send_automatically
+from drapnet.pacs.deliveries import pause_after, send_corrections
 from drapnet.schema import ReviewReason
 from tests.dicom_results.sources import case_of, encoded
 from tests.dicom_results.validation import errors
@@ -57,7 +57,7 @@ def renew(db, blobs, case, *codes):
     reasons = [ReviewReason(code=code, reason="A reason.") for code in codes]
     finding = replace(finding_of(stored_scan(db, blobs, case), "SPT"), review_reasons=reasons)
     results.add_result(db, case.id, [one.id for one in slices_of(db, case.id)], finding)
-    send_automatically(db, case.id)
+    send_corrections(db, case.id)
     db.commit()
 
 

@@ -2,10 +2,11 @@
 
 import logging
 
-from sqlalchemy import update
+from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
 from drapnet.cases.locking import lock_case
+from drapnet.cases.parts import uploads_of
 from drapnet.dicom_results.subject import Subject
 from drapnet.errors import Conflict, Refused
 from drapnet.jobs.leases import Lease
@@ -27,7 +28,9 @@ def send(lease: Lease[SendPayload]) -> None:
         if delivery is None:
             return
         case, peer = db.get_one(Case, delivery.case_id), peers.find(db, delivery.destination)
-        unread = db.get_one(Upload, case.upload_id).status == "queued"
+        unread = db.scalar(
+            select(exists().where(Upload.id.in_(uploads_of(case.id)), Upload.status == "queued"))
+        )
         subject = _subject(db, case, delivery)
     if subject is None:
         return _call_off(lease, SUPERSEDED)

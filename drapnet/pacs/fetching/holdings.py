@@ -12,6 +12,7 @@ from drapnet.pacs.instance import header_of
 from drapnet.store.site import site_of
 from drapnet.store.tables.cases import Case, Slice
 from drapnet.store.tables.pacs import ReceivedSeries
+from drapnet.store.tables.parts import CasePart
 from drapnet.store.tables.pulls import UnwantedSeries
 from drapnet.store.tables.uploads import UploadFile
 
@@ -32,8 +33,12 @@ class SeriesName:
 
     @property
     def cases(self) -> ColumnElement[bool]:
-        """An anonymiser may give two patients the same UIDs, so the patient must match too."""
-        series = (Case.study_uid == self.study_uid) & (Case.series_uid == self.series_uid)
+        """Also one that the series joined. Two patients may have the same UIDs, from an anonymiser."""
+        named = (
+            select(Case.id).filter_by(study_uid=self.study_uid, series_uid=self.series_uid).correlate(None)
+        )
+        joined = select(CasePart.case_id).where(CasePart.upload_id == ReceivedSeries.upload_id, self.received)
+        series = Case.id.in_(named.union(joined))
         return series & (Case.patient_id == self.patient_id) if self.patient_id else series
 
 
