@@ -52,7 +52,7 @@ class Live(Process):
         self.url = f"http://{HOST}:{self.port}"
         self.env = environment(**settings)
         self.site = open_site(Settings(**settings))
-        command = [*DRAPNET, "serve", "--port", self.port, *arguments]
+        command = [*DRAPNET, "serve", "--port", self.port, "--processes", 1, *arguments]
         super().__init__(command, Path(folder, "log"), lambda: self.answers(until), env=self.env)
 
     def answers(self, path="/readyz"):

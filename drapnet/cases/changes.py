@@ -7,20 +7,25 @@ only after it has committed. Followers give the numbers, one follower at a time.
 
 import time
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, text, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from drapnet.store.site import site_of
-from drapnet.store.tables.base import Base, now
+from drapnet.store.tables.base import Base, UtcTime, now
 from drapnet.store.tables.changes import Change, ChangeCounter
+
+# As text, because SQLAlchemy compiles its own upserts anew each time, and every result passes here.
+_NOTE = text(
+    f"INSERT INTO {Change.__tablename__} (case_id, at) VALUES (:case_id, :at) "
+    "ON CONFLICT (case_id) DO UPDATE SET at = excluded.at, number = NULL"
+).bindparams(bindparam("at", type_=UtcTime))
 
 
 def note_change(db: Session, case_id: str) -> None:
     """Call this in the transaction that changes a case's answer, its review flag or its final label."""
-    latest = {"at": now(), "number": None}
-    new = _insert(db, Change).values(case_id=case_id, **latest)
-    db.execute(new.on_conflict_do_update(index_elements=["case_id"], set_=latest))
+    db.flush()
+    db.connection().execute(_NOTE, {"case_id": case_id, "at": now()})
 
 
 def any_unnumbered(db: Session) -> bool:

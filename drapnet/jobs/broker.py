@@ -4,10 +4,12 @@ A message holds no job and its task returns at once. So it may be lost or repeat
 late acknowledgement nor Redis's visibility timeout has any bearing on a job of hours.
 """
 
+import json
 import logging
 import time
+import uuid
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from drapnet.settings import Settings
@@ -58,6 +60,7 @@ class Broker:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._paused_until = 0.0
+        self._messages: dict[str, dict[str, Any]] = {}
 
     @cached_property
     def app(self) -> "Celery":
@@ -69,10 +72,25 @@ class Broker:
         try:
             with self.app.producer_pool.acquire(block=True) as producer:
                 producer.connection.ensure_connection(max_retries=0)
-                self.app.send_task(WAKE, (queue,), queue=queue, producer=producer, ignore_result=True)
+                producer.publish(**self._message(queue))
         except Exception as error:
             self._paused_until = time.monotonic() + PAUSE_SECONDS
             log.warning("The broker did not take a message (%s).", type(error).__name__)
+
+    def _message(self, queue: str) -> dict[str, Any]:
+        """Celery's message, built once for each queue. `send_task` costs more than storing an upload."""
+        if queue not in self._messages:
+            headers, _, body, _ = self.app.amqp.create_task_message(
+                uuid.uuid4().hex, WAKE, (queue,), ignore_result=True
+            )
+            encoded = {"content_type": "application/json", "content_encoding": "utf-8"}
+            self._messages[queue] = {
+                "body": json.dumps(body),
+                "headers": headers,
+                "routing_key": queue,
+                **encoded,
+            }
+        return self._messages[queue]
 
     def check(self) -> None:
         """Raise unless the broker answers."""

@@ -40,14 +40,14 @@ def enqueue(
 ) -> Job:
     """Add a job to the caller's transaction. The workers are woken when that commits.
 
-    While a job with the same `key` is queued or running, the commit raises IntegrityError.
+    While a job with the same `key` is queued or running, this raises IntegrityError.
     """
     due = now() + timedelta(seconds=delay)
-    job = Job(id=new_id(), task=task, queue=queue, payload=dict(payload), key=key, run_after=due)
-    db.add(job)
+    row = {"id": new_id(), "task": task, "queue": queue, "payload": payload, "key": key, "run_after": due}
+    insert_rows(db, Job, [row])
     if not delay:
         after_commit(db, broker_of(site_of(db)).wake, queue)
-    return job
+    return Job(**row, state="queued")
 
 
 def ensure_and_commit(db: Session, task: str, queue: str, payload: Mapping[str, object], key: str) -> Job:

@@ -18,7 +18,7 @@ from drapnet.jobs import job_queue
 from drapnet.store import reserve
 from drapnet.store.site import Site, after_commit, remove_if_commit_fails, site_of
 from drapnet.store.tables.accounts import User
-from drapnet.store.tables.base import insert_rows, new_id
+from drapnet.store.tables.base import insert_rows, new_id, table_of
 from drapnet.store.tables.uploads import Upload, UploadFile
 from drapnet.uploads.queues import queue_for
 
@@ -107,9 +107,12 @@ def submit_and_commit(db: Session, writer: UploadWriter, upload: Upload) -> Uplo
 
 
 def _add(db: Session, writer: UploadWriter, upload: Upload) -> Upload:
-    upload.id = writer.upload_id
-    queue_reading(db, upload, queue_for(files=len(writer.files), size=writer.size))
-    db.flush()
+    """With plain inserts, since SQLite's other writers wait meanwhile. `upload` stays out of the session."""
+    upload.id, upload.status, upload.origin = writer.upload_id, "queued", upload.origin or "api"
+    queue = queue_for(files=len(writer.files), size=writer.size)
+    upload.job_id = job_queue.enqueue(db, DIAGNOSE, queue, DiagnosePayload(upload=upload.id)).id
+    columns = table_of(Upload).c
+    insert_rows(db, Upload, [{name: value for name, value in vars(upload).items() if name in columns}])
     insert_rows(db, UploadFile, writer.files)
     audit.record_upload(db, upload, files=len(writer.files))
     return upload
@@ -146,7 +149,6 @@ def queue_reading(db: Session, upload: Upload, queue: str = job_queue.SCANS) -> 
     upload.status, upload.fault, upload.finished_at = "queued", None, None
     upload.skipped, upload.detail = [], None
     upload.job_id = job_queue.enqueue(db, DIAGNOSE, queue, DiagnosePayload(upload=upload.id)).id
-    db.add(upload)
 
 
 def with_key(db: Session, owner_id: str | None, key: str | None) -> Upload | None:

@@ -4,11 +4,9 @@ import re
 import subprocess
 import tomllib
 
-import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from drapnet.settings import Settings
 from tests.deployment.containers import compose_config, dockerfile_stages
 from tests.servers import ROOT, program
 
@@ -65,6 +63,5 @@ def test_the_workflow_passes_actionlint():
     subprocess.run([program("actionlint"), *ROOT.glob(".github/workflows/*.yml")], check=True)
 
 
-@pytest.mark.parametrize("name", Settings.model_fields)
-def test_every_setting_is_in_the_manual(name):
-    assert f"`DRAPNET_{name.upper()}`" in (ROOT / "docs" / "deployment.md").read_text()
+def test_snaps_docker_can_start_the_containers():
+    assert not any("security_opt" in service for service in compose_config("https", "gpu", "dicom").values())

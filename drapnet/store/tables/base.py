@@ -4,9 +4,10 @@ import secrets
 import time
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, DateTime, Dialect, MetaData, Table, Text, TypeDecorator
+from sqlalchemy import JSON, DateTime, Dialect, Insert, MetaData, Table, Text, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase, Session
 
 
@@ -68,7 +69,13 @@ def table_of(model: type[Base]) -> Table:
     return Base.metadata.tables[model.__tablename__]
 
 
+@cache
+def _insert_into(model: type[Base]) -> Insert:
+    """A statement that is used again also keeps its key in SQLAlchemy's cache."""
+    return table_of(model).insert()
+
+
 def insert_rows(db: Session, model: type[Base], rows: Sequence[Mapping[str, Any]]) -> None:
     """A plain insert, for where the ORM's bookkeeping would cost more than the work."""
     if rows:
-        db.connection().execute(table_of(model).insert(), rows)
+        db.connection().execute(_insert_into(model), rows)

@@ -43,12 +43,16 @@ def test_a_first_start_a_killed_worker_and_a_stop(tmp_path):
     assert started and not any(map(is_running, started))
 
 
-def test_a_stop_answers_waiting_requests_with_202(tmp_path):
-    with Live(tmp_path, "--no-worker", until="/healthz") as live, live.site.session() as db:
+def test_two_api_processes_share_the_port_and_answer_waiting_requests_with_202_on_a_stop(tmp_path):
+    with Live(tmp_path, "--no-worker", "--processes", 2, until="/healthz") as live, live.site.session() as db:
+        [second] = descendants(live.popen.pid)
+        live.popen.send_signal(signal.SIGSTOP)
+        assert httpx.get(f"{live.url}/healthz", timeout=120).is_success
         waiting = ThreadPoolExecutor().submit(live.client().post, "/predict?wait=600", files=SLICE)
         wait_until(lambda: job_queue.waiting(db, job_queue.SLICES), "the upload")
+        live.popen.send_signal(signal.SIGCONT)
         assert live.stop(signal.SIGTERM) == 0
-        assert waiting.result().status_code == 202
+        assert (waiting.result().status_code, is_running(second)) == (202, False)
 
 
 def test_a_killed_server_takes_its_children_with_it(tmp_path):
@@ -68,6 +72,7 @@ def test_a_start_that_can_not_work_says_why_and_stops(tmp_path, live, in_use, wo
 
 def test_help_and_the_web_process_load_no_torch():
     code = (
+        "import app.cli.waiting, app.cli.worker\n"
         "import sys, tempfile, app.cli.main, app.cli.serve, app.web.server as web\n"
         "from drapnet.settings import Settings\n"
         "with tempfile.TemporaryDirectory() as folder:\n"

@@ -15,9 +15,7 @@ FORM = "Content-Type: multipart/form-data; boundary=x\r\n\r\n--x\r\n"
 
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
-    live = Live(
-        tmp_path_factory.mktemp("api"), "--no-worker", "--processes", 1, until="/healthz", silence_seconds=2
-    )
+    live = Live(tmp_path_factory.mktemp("api"), "--no-worker", until="/healthz", silence_seconds=2)
     live.popen_options["preexec_fn"] = lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (512, 512))
     with live:
         live.head = HEAD.format(live.client("service").headers["Authorization"])

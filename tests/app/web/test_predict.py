@@ -51,7 +51,7 @@ def test_an_upload_is_accepted_then_answered_as_the_command_answers(client, work
     printed = json.loads(capsys.readouterr().out)
     assert (body.keys(), body["skipped"]) == (printed.keys(), printed["skipped"])
     [case] = body["cases"]
-    for url in ("image_url", "heatmap_url", "overlay_url"):
+    for url in ("image_url", "heatmap_url", "overlay_url", "mask_url"):
         assert ris.get(case["slices"][0][url]).headers["content-type"] == "image/png"
         case["slices"][0][url] = None
     assert case == printed["cases"][0] | {"id": case["id"]}
