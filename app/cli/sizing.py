@@ -7,12 +7,12 @@ processes help only with many small uploads, and only where cores are spare.
 import os
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+
+from drapnet.files.parallel import CGROUP, usable_cores
 
 CORES_PER_PROCESS = 4
 MOST_PROCESSES = 4
 MEMORY_PER_WORKER = 3 * 2**30
-CGROUP = Path("/sys/fs/cgroup")
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,8 @@ class Machine:
 
 def this_machine() -> Machine:
     """Within the limits of its container, if it is in one."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    # With no limit, these files say "max".
-    with suppress(OSError, ValueError):
-        quota, period = map(int, (CGROUP / "cpu.max").read_text().split())
-        cores = min(cores, max(1, quota // period))
+    # With no limit, the file says "max".
     with suppress(OSError, ValueError):
         memory = min(memory, int((CGROUP / "memory.max").read_text()))
-    return Machine(cores, memory)
+    return Machine(usable_cores(CGROUP), memory)

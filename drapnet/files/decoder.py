@@ -71,14 +71,15 @@ def answer(request: tuple[Any, ...], extents: list[Extent]) -> object:
 def serve(channel: socket.socket) -> None:
     messages.send(channel, "ready")
     while True:
-        (request, spans, seconds), descriptors = messages.receive(channel)
+        (asks, seconds), descriptors = messages.receive(channel)
         # Ends a hung decoder whose parent was killed and can't.
         signal.alarm(math.ceil(seconds) + 5)
-        result = answer(request, [Extent(one, *span) for one, span in zip(descriptors, spans, strict=True)])
+        lent = iter(descriptors)
+        answers = [answer(request, [Extent(next(lent), *span) for span in spans]) for request, spans in asks]
         signal.alarm(0)
         for descriptor in descriptors:
             os.close(descriptor)
-        messages.send(channel, result)
+        messages.send(channel, answers)
 
 
 if __name__ == "__main__":

@@ -123,13 +123,17 @@ class _Groups:
         self._groups = groups
 
     def __getitem__(self, name: str) -> Dataset:
+        if not self._groups:
+            return self.tags
         sequences = (value_of(group, f"{name}Sequence") for group in self._groups)
         return next((sequence[0] for sequence in sequences if sequence), self.tags)
 
 
 def _layout(file: DicomFile, count: int) -> Layout:
     tags = file.tags
-    rows, columns, allocated = int(tags.Rows), int(tags.Columns), int(tags.BitsAllocated)
+    rows, columns, allocated = (
+        int(text_of(tags, keyword)) for keyword in ("Rows", "Columns", "BitsAllocated")
+    )
     check_size(rows, columns, count)
     samples = int(_number(tags, "SamplesPerPixel") or 1)
     photometric = text_of(tags, "PhotometricInterpretation")
@@ -229,8 +233,10 @@ def _rescale(tags: Dataset, layout: Layout, is_ct: bool) -> Scale | None:
 
 
 def _numbers(tags: Dataset, keyword: str, count: int) -> tuple[float, ...] | None:
+    if not (text := text_of(tags, keyword)):
+        return None
     try:
-        numbers = tuple(float(word) for word in text_of(tags, keyword).replace(",", ".").split("\\"))
+        numbers = tuple(map(float, text.replace(",", ".").split("\\")))
     except ValueError:
         return None
     return numbers if len(numbers) == count and all(abs(number) < 1e12 for number in numbers) else None

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from pydicom import uid
 from pydicom.datadict import dictionary_VR
+from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset
 from pydicom.filereader import read_dataset
 from pydicom.multival import MultiValue
@@ -46,7 +47,7 @@ class DicomFile(NamedTuple):
 
 
 def parse(extent: Extent) -> DicomFile:
-    file: BinaryIO = extent.open()
+    file = body(extent, None)
     head = extent.read(0, 132)
     file.seek(132 if head[128:] == b"DICM" else 4 if head[:4] == b"DICM" else 0)
     meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag >> 16 != 2)
@@ -78,7 +79,10 @@ def parse(extent: Extent) -> DicomFile:
 
 def body(extent: Extent, deflated: Deflated | None) -> BinaryIO:
     """The bytes that `DicomFile.pixels_at` counts in."""
-    return extent.open() if deflated is None else io.BytesIO(_inflate(extent, deflated))
+    if deflated is not None:
+        return io.BytesIO(_inflate(extent, deflated))
+    # pydicom asks for its place in the file at every element, which is slow through a window.
+    return io.BytesIO(extent.read(0, extent.size)) if extent.size <= limits.MEGABYTE else extent.open()
 
 
 def value_of(tags: Dataset, keyword: str) -> Any:
@@ -90,13 +94,15 @@ def value_of(tags: Dataset, keyword: str) -> Any:
 
 
 def text_of(tags: Dataset, keyword: str) -> str:
-    tag, is_text = _tag(keyword)
+    tag, kind = _tag(keyword)
     if (element := tags.get_item(tag, keep_deferred=True)) is None:
         return ""
-    value = element.value
-    # pydicom's value classes would cost more than parsing the file, and plain ASCII needs none of them.
-    if is_text and isinstance(value, bytes) and _PLAIN.fullmatch(value):
-        return "\\".join(part.strip() for part in value.decode().rstrip("\0").split("\\"))[:256].strip()
+    # pydicom's value classes would cost more than parsing the file, and the usual values need none of them.
+    if isinstance(element, RawDataElement) and isinstance(value := element.value, bytes):
+        if kind == "US" and len(value) == 2:
+            return str(int.from_bytes(value, "little" if element.is_little_endian else "big"))
+        if kind in STR_VR and len(value) <= _LONGEST_TEXT and (plain := _plain_text(value)) is not None:
+            return plain
     if (value := value_of(tags, keyword)) is None:
         return ""
     text = "\\".join(map(str, value)) if isinstance(value, MultiValue) else str(value)
@@ -111,9 +117,16 @@ def bytes_of(tags: Dataset, keyword: str) -> bytes:
 
 
 @cache
-def _tag(keyword: str) -> tuple[BaseTag, bool]:
-    """The tag, and whether its value is text."""
-    return Tag(keyword), dictionary_VR(keyword) in STR_VR
+def _tag(keyword: str) -> tuple[BaseTag, str]:
+    """The tag and its VR."""
+    return Tag(keyword), dictionary_VR(keyword)
+
+
+def _plain_text(value: bytes) -> str | None:
+    if not _PLAIN.fullmatch(value):
+        return None
+    text = value.decode().rstrip("\0")
+    return ("\\".join(map(str.strip, text.split("\\"))) if "\\" in text else text)[:256].strip()
 
 
 def _checksum(extent: Extent) -> int:

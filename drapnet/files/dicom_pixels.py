@@ -115,7 +115,7 @@ def frame_spans(extent: Extent, file: DicomFile, layout: Layout, count: int) -> 
 def decode(
     extent: Extent, layout: Layout, span: tuple[int, int], rescale: Scale | None, turn: Turn
 ) -> Pixels:
-    data = _read(body(extent, layout.deflated), *span)
+    data = _read(body(extent, layout.deflated), *span) if layout.deflated else extent.read(*span)
     if layout.encapsulated:
         data = b"".join(encaps.generate_fragments(data))
     stored = turn.apply(_stored_values(data, layout))
@@ -160,7 +160,8 @@ def _stored_values(data: bytes, layout: Layout) -> NDArray[Any]:
 def _significant_bits(values: NDArray[Any], layout: Layout) -> NDArray[Any]:
     """Drop what lies above the stored bits (old files keep overlays there), and extend the sign."""
     values = values.astype(layout.dtype.newbyteorder("="), copy=not values.flags.writeable)
-    if unused := layout.bits_allocated - layout.bits_stored:
+    unused = layout.bits_allocated - layout.bits_stored
+    if unused and (layout.signed or values.max() >> layout.bits_stored):
         values <<= unused
         values >>= unused
     return values

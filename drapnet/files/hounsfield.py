@@ -19,7 +19,7 @@ OFFSETS = (0, 1024, 32768, 2048, 32768 + 1024, -1024, 3024, 4096, 8192)
 """What exporters add to Hounsfield units to make them unsigned, or take off twice."""
 
 _BANDS = np.array([-1100, -700, -550, -250, -150, 150, 600, np.inf], np.float32)
-_SAMPLE_SIDE = 96
+_SAMPLE_SIDE = 64
 
 
 class Scale(NamedTuple):
@@ -57,7 +57,7 @@ class _Sample:
                 is_padding |= some == value
             measured.append(some[~is_padding])
             padding.append(some[is_padding])
-        self.measured = np.sort(np.concatenate(measured).astype(np.float32))
+        self.measured = np.sort(np.concatenate(measured, dtype=np.float32, casting="unsafe"))
         self.padding = np.concatenate(padding).astype(np.float32)
 
     def hounsfield(self, scale: Scale) -> NDArray[Any]:

@@ -12,7 +12,8 @@ import subprocess
 import sys
 import threading
 import weakref
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,16 @@ from drapnet.files.parallel import CORES
 from drapnet.files.scan import Unreadable
 from drapnet.files.spool import Extent, Stored
 
+Request = tuple[Any, ...]
+"""A key of `decoder.VERBS`, and its arguments."""
+
 MAX_DECODERS = min(CORES, 16) + 1
 """One for each core, and one more so that a single slice need not wait for a scan."""
 _START_SECONDS = 120
-_FILES_FOR_A_START = 48
-"""Starting a decoder takes about as long as decoding this many files."""
+_FILES_FOR_A_START = 32
+"""Fewer files than this are not worth the start of another decoder."""
+_STARTED_EARLY = 4
+"""The rest start with the first whole scan, since each holds some memory."""
 
 # glibc would hand a slice's buffers back to the system after each file, and fault them in for the next.
 _KEEP_BUFFERS = {"MALLOC_MMAP_THRESHOLD_": str(4 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(16 * 2**20)}
@@ -58,11 +64,16 @@ class _Decoder:
                 "The image decoder did not start. Run `python -m drapnet.files.decoder` to see why."
             ) from None
 
-    def ask(self, request: tuple[Any, ...], extents: list[Extent], seconds: float) -> Any:
+    def ask(self, asks: list[tuple[Request, list[Extent]]], seconds: float) -> list[Any]:
         self.wait_until_ready()
-        spans = [(extent.offset, extent.size) for extent in extents]
-        messages.send(self._socket, (request, spans, seconds), [extent.descriptor for extent in extents])
-        return self._answer(seconds)
+        spans = [(request, [extent[1:] for extent in extents]) for request, extents in asks]
+        descriptors = [extent.descriptor for _, extents in asks for extent in extents]
+        try:
+            messages.send(self._socket, (spans, seconds), descriptors)
+            return self._answer(seconds)
+        except BaseException:
+            self.kill()
+            raise
 
     def kill(self) -> None:
         self.process.kill()
@@ -83,7 +94,7 @@ class Decoders:
         os.register_at_fork(after_in_child=self._forget)
         atexit.register(self.close)
 
-    def ask(self, request: tuple[Any, ...], file: Stored, target: Stored | None = None) -> Any:
+    def ask(self, request: Request, file: Stored, target: Stored | None = None) -> Any:
         """Have `drapnet.files.decoder` carry out the request on the file. An archive unpacks to `target`."""
         seconds = limits.DECODER_SECONDS + file.size / (10 * limits.MEGABYTE)
         seconds += target.size / (2 * limits.MEGABYTE) if target else 0
@@ -95,18 +106,13 @@ class Decoders:
             for take in (self._take, _Decoder):
                 decoder = take()
                 try:
-                    answer = decoder.ask(request, extents, seconds)
+                    [answer] = decoder.ask([(request, extents)], seconds)
                 except TimeoutError:
-                    decoder.kill()
                     how = f"was stopped after the limit of {seconds:.0f} seconds"
                     break
                 except (EOFError, OSError):
-                    decoder.kill()
                     how = "crashed"
                     continue
-                except BaseException:
-                    decoder.kill()
-                    raise
                 self._idle.append(decoder)
                 if isinstance(answer, Exception):
                     raise answer
@@ -115,12 +121,30 @@ class Decoders:
             self._failures[file] = how
         raise _failed(how)
 
+    def ask_each(self, asks: Sequence[tuple[Request, Stored]]) -> list[Any]:
+        """Each answer or `Unreadable`, in one exchange. If the decoder fails, each is asked for alone."""
+        if len(asks) > 1 and not any(file in self._failures for _, file in asks):
+            with self._slots, ExitStack() as lent:
+                together = [(request, [lent.enter_context(file.extent())]) for request, file in asks]
+                decoder = self._take()
+                with suppress(EOFError, OSError):
+                    answers = decoder.ask(together, limits.DECODER_SECONDS)
+                    self._idle.append(decoder)
+                    return answers
+        answers = []
+        for request, file in asks:
+            try:
+                answers.append(self.ask(request, file))
+            except Unreadable as refusal:
+                answers.append(refusal)
+        return answers
+
     def worth_asking(self, files: int) -> int:
         """How many decoders should share so many files. Those that already run cost nothing."""
         return max(1, min(MAX_DECODERS - 1, max(len(self._idle), files // _FILES_FOR_A_START)))
 
     def warm_up(self) -> None:
-        starting = [self._take() for _ in range(MAX_DECODERS - 1)]
+        starting = [self._take() for _ in range(min(CORES, _STARTED_EARLY))]
         for decoder in starting:
             decoder.wait_until_ready()
         self._idle += starting

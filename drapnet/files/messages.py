@@ -8,28 +8,31 @@ from typing import Any
 
 import numpy as np
 
-_SIZES = struct.Struct("<QQ")
+MOST_FILES = 4
+"""Of one request."""
+
+_SIZE = struct.Struct("<Q")
 
 
 def send(channel: socket.socket, message: object, descriptors: Sequence[int] = ()) -> None:
-    """The message may hold one array."""
-    arrays: list[pickle.PickleBuffer] = []
-    body = pickle.dumps(message, 5, buffer_callback=arrays.append)
-    (array,) = [array.raw() for array in arrays] or [memoryview(b"")]
-    head = _SIZES.pack(len(body), len(array)) + body
+    buffers: list[pickle.PickleBuffer] = []
+    body = pickle.dumps(message, 5, buffer_callback=buffers.append)
+    arrays = [buffer.raw() for buffer in buffers]
+    envelope = pickle.dumps((body, [len(array) for array in arrays]))
+    head = _SIZE.pack(len(envelope)) + envelope
     sent = socket.send_fds(channel, [head], descriptors) if descriptors else 0
-    for rest in (head[sent:], array):
+    for rest in (memoryview(head)[sent:], *arrays):
         if rest:
             channel.sendall(rest)
 
 
 def receive(channel: socket.socket) -> tuple[Any, list[int]]:
     """The next message and its descriptors. Raises EOFError once the other side has gone."""
-    sizes, descriptors, *_ = socket.recv_fds(channel, _SIZES.size, 2)
-    if len(sizes) < _SIZES.size:
+    size, descriptors, *_ = socket.recv_fds(channel, _SIZE.size, MOST_FILES)
+    if len(size) < _SIZE.size:
         raise EOFError
-    body, array = (_read(channel, size) for size in _SIZES.unpack(sizes))
-    return pickle.loads(body, buffers=[array]), descriptors
+    body, sizes = pickle.loads(_read(channel, *_SIZE.unpack(size)))
+    return pickle.loads(body, buffers=[_read(channel, size) for size in sizes]), descriptors
 
 
 def _read(channel: socket.socket, size: int) -> memoryview:

@@ -26,10 +26,9 @@ def blank_padding(
 ) -> None:
     """Make air of padding that would pass for tissue. Inside the body the same value is a measurement."""
     ranges = [declared] if declared else []
-    corners = padding_values(stored)
     for corner in _CORNERS:
         value, level = stored[corner][0, 0].item(), hounsfield[corner][0, 0]
-        if level > _DENSER_THAN_AIR and corners[value] >= (1 if level > _WHITE else 3):
+        if level > _DENSER_THAN_AIR and padding_values(stored)[value] >= (1 if level > _WHITE else 3):
             ranges.append((value, value))
     for low, high in set(ranges):
         border, levels = _border(stored), _border(hounsfield)

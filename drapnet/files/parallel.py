@@ -4,12 +4,27 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CGROUP = Path("/sys/fs/cgroup")
+
+
+def usable_cores(cgroup: Path = CGROUP) -> int:
+    """Within the limit of this process's container, if it is in one."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # With no limit, the file says "max".
+    with suppress(OSError, ValueError):
+        quota, period = map(int, (cgroup / "cpu.max").read_text().split())
+        cores = min(cores, max(1, quota // period))
+    return cores
+
+
+CORES = usable_cores()
 
 
 def ahead(work: Callable[[T], R], items: Sequence[T], threads: int, depth: int) -> Generator[R, None, None]:
@@ -28,3 +43,14 @@ def ahead(work: Callable[[T], R], items: Sequence[T], threads: int, depth: int) 
             yield waiting.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def ahead_in_batches(
+    work: Callable[[Sequence[T]], list[R]], items: Sequence[T], threads: int, depth: int, most: int
+) -> Generator[R, None, None]:
+    """As `ahead`, with up to `most` items in each call, as long as every thread has enough to do."""
+    size = max(1, min(most, min(depth, len(items)) // (2 * threads)))
+    batches = [items[start : start + size] for start in range(0, len(items), size)]
+    with closing(ahead(work, batches, threads, depth // size)) as done:
+        for results in done:
+            yield from results

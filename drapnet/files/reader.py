@@ -1,19 +1,21 @@
 """From the files of an upload to scans whose slices decode on demand."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 from drapnet.files import limits, series
 from drapnet.files.formats import ACCEPTED
-from drapnet.files.frames import Header, too_many_frames
+from drapnet.files.frames import Header, Pixels, too_many_frames
 from drapnet.files.isolation import decoders
 from drapnet.files.losses import Losses
 from drapnet.files.members import Member
-from drapnet.files.parallel import ahead
+from drapnet.files.messages import MOST_FILES
+from drapnet.files.parallel import ahead_in_batches
 from drapnet.files.scan import Details, Geometry, Reading, Scan, Skipped, Slice, Source, Unreadable
 from drapnet.files.sources import sources_from
+from drapnet.files.spool import Stored
 from drapnet.files.suitability import suitability
 from drapnet.files.unpack import Item, unpack
 
@@ -27,7 +29,7 @@ def read(sources: Iterable[Source], one_case: bool = False) -> Reading:
     skipped: list[Skipped] = []
     items = unpack(sources)
     threads = decoders.worth_asking(len(items))
-    with closing(ahead(_members, items, threads, depth=8 * threads)) as files:
+    with closing(ahead_in_batches(_read_headers, items, threads, 16 * threads, MOST_FILES)) as files:
         for found, left_out in files:
             members += found
             skipped += left_out
@@ -54,10 +56,10 @@ def read(sources: Iterable[Source], one_case: bool = False) -> Reading:
 
 def read_slice(path: Path | str) -> Slice:
     """The slice in one file, or the middle one of a volume, exactly as an upload would give it."""
-    found = [_members(item) for item in unpack(sources_from([path]))]
+    found = [_read_headers([item])[0] for item in unpack(sources_from([path]))]
     members = series.in_order([member for some, _ in found for member in some if not member.header.cut_short])
     problems = [problem for _, some in found for problem in some]
-    result = _decode(members[len(members) // 2]) if members else next(iter(problems), None)
+    result = _decode([members[len(members) // 2]])[0] if members else next(iter(problems), None)
     if isinstance(result, Slice):
         return result
     raise Unreadable(result.code, result.reason) if result else Unreadable("empty", ACCEPTED)
@@ -68,7 +70,7 @@ def read_details(path: Path | str) -> Details | None:
     for item in unpack(sources_from([path])):
         if not isinstance(item, Skipped) and item[1] != "dicom":
             return Details()
-        for member in _members(item)[0]:
+        for member in _read_headers([item])[0][0]:
             return member.header.details
     return None
 
@@ -78,14 +80,15 @@ def warm_up() -> None:
     decoders.warm_up()
 
 
-def _members(item: Item) -> tuple[list[Member], list[Skipped]]:
-    if isinstance(item, Skipped):
-        return [], [item]
-    file, kind = item
-    try:
-        header: Header = decoders.ask(("header", kind), file)
-    except Unreadable as refusal:
-        return [], [refusal.skipped(file.name)]
+def _read_headers(items: Sequence[Item]) -> list[tuple[list[Member], list[Skipped]]]:
+    files = [item for item in items if not isinstance(item, Skipped)]
+    headers = iter(decoders.ask_each([(("header", kind), file) for file, kind in files]))
+    return [([], [item]) if isinstance(item, Skipped) else _members(item[0], next(headers)) for item in items]
+
+
+def _members(file: Stored, header: Header | Unreadable) -> tuple[list[Member], list[Skipped]]:
+    if isinstance(header, Unreadable):
+        return [], [header.skipped(file.name)]
     left_out = header.left_out
     partly = [Skipped(file.name, left_out.code, f"Some frames are left out. {left_out}")] if left_out else []
     problems = [header.cut_short.skipped(file.name)] if header.cut_short else partly
@@ -144,15 +147,20 @@ def _slices(members: list[Member]) -> Iterator[Slice | Skipped]:
     largest = max(rows * columns for rows, columns in (member.frame.shape for member in members))
     threads = decoders.worth_asking(len(members))
     slices = max(_SLICES_AHEAD, 8 * threads)
-    return ahead(_decode, members, threads, depth=min(slices, max(1, slices * 512 * 512 // largest)))
+    depth = min(slices, max(1, slices * 512 * 512 // largest))
+    return ahead_in_batches(_decode, members, threads, depth, MOST_FILES)
 
 
-def _decode(member: Member) -> Slice | Skipped:
+def _decode(members: Sequence[Member]) -> list[Slice | Skipped]:
+    answers = decoders.ask_each([(("decode", member.frame.recipe), member.file) for member in members])
+    return [
+        answer.skipped(member.file.name) if isinstance(answer, Unreadable) else _slice(member, *answer)
+        for member, answer in zip(members, answers, strict=True)
+    ]
+
+
+def _slice(member: Member, pixels: Pixels, digest: str) -> Slice:
     frame = member.frame
-    try:
-        pixels, digest = decoders.ask(("decode", frame.recipe), member.file)
-    except Unreadable as refusal:
-        return refusal.skipped(member.file.name)
     return Slice(
         pixels.values,
         pixels.units,

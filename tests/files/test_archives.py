@@ -123,7 +123,7 @@ def test_a_scan_of_more_files_than_may_be_open_is_read(tmp_path):
     for index in range(150):
         (tmp_path / str(index)).write_bytes(dicom(ImagePositionPatient=[0, 0, index]))
     before = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + 40, before[1]))  # noqa: PTH208
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + 100, before[1]))  # noqa: PTH208
     try:
         (scan,) = read(sources_from([tmp_path])).scans
         assert [found.position for found in scan.slices()] == list(range(149, -1, -1))

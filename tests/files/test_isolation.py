@@ -27,17 +27,15 @@ from tests.files.forms import dicom, holds_slices, only_scan, series
     ],
 )
 def test_a_faulty_decoder_costs_only_its_file(fault, code, words, monkeypatch):
-    decode = reader._decode
+    def sabotaged(members):
+        faulty = [replace(one, frame=replace(one.frame, recipe=recipe(fault))) for one in members]
+        return reader._decode(
+            [bad if bad.file.name == "1.dcm" else one for one, bad in zip(members, faulty, strict=True)]
+        )
 
-    def sabotaged(member):
-        with monkeypatch.context() as patch:
-            if member.file.name == "1.dcm":
-                member = replace(member, frame=replace(member.frame, recipe=recipe(fault)))
-                patch.setattr(limits, "DECODER_SECONDS", 0.3 if fault is faulty_decoders.hang else 60)
-            return decode(member)
-
-    monkeypatch.setattr(reader, "_decode", sabotaged)
-    before, broken, after = only_scan(series(3)).slices()
+    scan = only_scan(series(3))
+    monkeypatch.setattr(limits, "DECODER_SECONDS", 1 if fault is faulty_decoders.hang else 60)
+    before, broken, after = sabotaged(*scan.slices.args)
     assert (before.file, broken.file, after.file) == ("0.dcm", "1.dcm", "2.dcm")
     assert (before.units, broken.code, after.units) == ("hounsfield", code, "hounsfield")
     assert words in broken.reason
