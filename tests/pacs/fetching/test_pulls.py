@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import select, update
 
 from app.cli.main import main
-from drapnet.pacs import series
+from drapnet.pacs import receiving, series
 from drapnet.pacs.fetching import pulls
 from drapnet.store.tables.base import now
 from drapnet.store.tables.cases import Case
@@ -52,8 +52,10 @@ def confirmed(db):
 
 
 def test_the_command_fetches_from_dcmqrscp_by_c_get_with_no_server_running(
-    site, db, site_environment, tmp_path, capsys
+    site, db, site_environment, tmp_path, capsys, monkeypatch
 ):
+    arrived, keep = [], receiving.keep
+    monkeypatch.setattr(receiving, "keep", lambda *given: arrived.append(given[1].sop_uid) or keep(*given))
     listed = tmp_path / "list.csv"
     listed.write_text("accession,label\nA1,CAP\nA404,HC\n")
     with Dcmqrscp(tmp_path / "pacs", chest(1, "A1") + other_series(1, "A1") + chest(2, "A11")) as pacs:
@@ -64,6 +66,8 @@ def test_the_command_fetches_from_dcmqrscp_by_c_get_with_no_server_running(
             printed = capsys.readouterr().out
             assert (summary in printed, "Line 3, A404: Not found" in printed) == (True, True)
     assert confirmed(db) == [("A1", 3, "CAP")]
+    # The chest series, and a sample of each other CT series, since this archive describes none.
+    assert len(arrived) == len(set(arrived)) == 3 + 3
     assert db.scalars(select(ReceivedSeries.instances)).all() == [3]
     assert set(db.scalars(select(WantedStudy.accession))) == {None, "A404"}
     assert db.scalars(select(Delivery)).all() == []
