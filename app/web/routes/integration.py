@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import JSONResponse
 
 from app.web.deps import CaseDep, FollowerDep, SessionDep, UserDep
@@ -12,14 +12,12 @@ from drapnet.reading_room import feed, reports
 router = APIRouter(tags=["integration"])
 
 
-class FhirResponse(JSONResponse):
-    media_type = fhir.MEDIA_TYPE
-
-
-@router.get("/cases/{case_id}/fhir", response_class=FhirResponse)
-def read_as_fhir(user: UserDep, case: CaseDep, db: SessionDep) -> fhir.Json:
+@router.get(
+    "/cases/{case_id}/fhir", response_class=Response, responses={200: {"content": {fhir.MEDIA_TYPE: {}}}}
+)
+def read_as_fhir(user: UserDep, case: CaseDep, db: SessionDep) -> Response:
     """The newest result as a preliminary FHIR R4 DiagnosticReport that contains its Observations."""
-    return reports.fhir_report_and_commit(db, user, case)
+    return JSONResponse(reports.fhir_report_and_commit(db, user, case), media_type=fhir.MEDIA_TYPE)
 
 
 @router.get("/changes")
