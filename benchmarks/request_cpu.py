@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 
 from benchmarks.server import serve
+from benchmarks.soak import PATIENT, of_patient
 from drapnet.phantom.files import dicom_bytes
 
 
@@ -31,7 +32,7 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=400)
     parser.add_argument("--processes", help="as for `drapnet serve`")
     options = parser.parse_args()
-    slices = [dicom_bytes("COVID-19", seed) for seed in range(4)]
+    slices = [[("files", ("a.dcm", dicom_bytes("COVID-19", seed, PatientID=PATIENT)))] for seed in range(4)]
     with (
         serve(args=["--processes", options.processes] if options.processes else []) as server,
         server.client() as client,
@@ -39,10 +40,10 @@ def main() -> None:
     ):
 
         def predict(number: int) -> None:
-            files = {"files": ("a.dcm", slices[number % len(slices)])}
+            files = of_patient(slices[number % len(slices)], f"cpu-{number}")
             client.post("/predict?wait=600", files=files).raise_for_status()
 
-        list(pool.map(predict, range(4 * options.clients)))
+        list(pool.map(predict, range(-4 * options.clients, 0)))
         root = psutil.Process(server.process.pid)
         before, started = cpu_seconds(root), time.perf_counter()
         list(pool.map(predict, range(options.requests)))

@@ -7,7 +7,6 @@ on a small disk in memory, which it also fills.
 """
 
 import argparse
-import itertools
 import random
 import tempfile
 import threading
@@ -25,7 +24,7 @@ from benchmarks.soak_sites import FORMS, Target
 from benchmarks.soak_troubles import Troubles
 from drapnet.files.isolation import MAX_DECODERS
 from drapnet.labels import LABELS
-from drapnet.phantom.files import dicom_bytes, png_bytes, scan_files
+from drapnet.phantom.files import dicom_bytes, scan_files
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.results import Result
 from drapnet.store.tables.uploads import Upload
@@ -37,16 +36,24 @@ PATIENCE_SECONDS = 300
 # The order of a batch's sums depends on what else is in it.
 ROUNDING = 1e-4
 FLAT = 1.05
+PATIENT = "PATIENT-OF-THE-SOAK."
 
 Files = list[tuple[str, tuple[str, bytes]]]
 
 
 def make_inputs() -> list[Files]:
-    """Slices of each class in two formats, and a scan that is long enough for the scans' queue."""
-    kinds = itertools.product(LABELS, {"a.dcm": dicom_bytes, "a.png": png_bytes}.items())
-    inputs = [[(name, draw(label, seed, 256))] for seed, (label, (name, draw)) in enumerate(kinds)] * 3
-    inputs.append(list(scan_files("COVID-19", seed=99, size=256, slices=10)))
+    """Slices of each class, and a scan that is long enough for the scans' queue."""
+    slices = [
+        [("a.dcm", dicom_bytes(label, seed, 256, PatientID=PATIENT))] for seed, label in enumerate(LABELS * 2)
+    ]
+    inputs = [*slices * 3, list(scan_files("COVID-19", seed=99, size=256, slices=10, PatientID=PATIENT))]
     return [[("files", file) for file in files] for files in inputs]
+
+
+def of_patient(files: Files, patient: str) -> Files:
+    """The same scan again would get its earlier case."""
+    own = patient.rjust(len(PATIENT), "X").encode()
+    return [(part, (name, content.replace(PATIENT.encode(), own))) for part, (name, content) in files]
 
 
 @dataclass
@@ -118,7 +125,7 @@ class Soak:
         raise TimeoutError(f"{method} {url} got no answer in {PATIENCE_SECONDS} s.")
 
     def _post(self, client: httpx.Client, files: Files, key: str, wait: int) -> dict:
-        url = f"/predict?wait={wait}"
+        url, files = f"/predict?wait={wait}", of_patient(files, key)
         return self._insist(client, "POST", url, files=files, headers={"Idempotency-Key": key}).json()
 
     def _finished(self, client: httpx.Client, upload_id: str) -> dict:
@@ -179,9 +186,8 @@ def memory_over(target: Target, requests: int) -> list[dict[int, float]]:
     reader, admin = _client(target, "senior", "memory"), _client(target, "admin", "admin")
 
     def ten_requests(number: int) -> None:
-        answer = (
-            reader.post("/predict?wait=120", files=inputs[number % len(inputs)]).raise_for_status().json()
-        )
+        files = of_patient(inputs[number % len(inputs)], f"memory-{number}")
+        answer = reader.post("/predict?wait=120", files=files).raise_for_status().json()
         [case] = answer["cases"]
         picture = case["slices"][len(case["slices"]) // 2]
         pictures = [picture[f"{kind}_url"] for kind in ("image", "heatmap", "overlay")]

@@ -21,5 +21,5 @@ def test_an_admin_gives_one_failed_upload_up_and_tries_the_others_again(visit, s
     page.get_by_role("dialog").get_by_role("button", name="Give up").click()
     expect(rows).to_have_count(2)
     page.get_by_role("button", name="Try all again").dblclick()
-    expect(rows).to_have_text("No upload has failed.")
-    assert job_queue.waiting(db, job_queue.SLICES) == len(list(site.blobs.keys("incoming"))) == 2
+    expect(rows).to_have_text(["No upload has failed."])
+    assert job_queue.waiting(db, job_queue.SCANS) == len(list(site.blobs.keys("incoming"))) == 2

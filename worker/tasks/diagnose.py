@@ -8,6 +8,7 @@ from typing import IO
 
 from drapnet.cases import matching
 from drapnet.cases.joining import joined_scan
+from drapnet.cases.locking import lock_if_present
 from drapnet.cases.matching import Match
 from drapnet.cases.pixels import SavedSlices, SliceWriter, case_prefix
 from drapnet.cases.same_scan import Stack
@@ -23,7 +24,6 @@ from drapnet.store import reserve
 from drapnet.store.outages import DISK_FULL
 from drapnet.store.site import remove_if_commit_fails
 from drapnet.store.tables.base import new_id
-from drapnet.store.tables.cases import Case
 from drapnet.store.tables.uploads import Upload
 from drapnet.uploads import completion
 from drapnet.uploads.intake import DiagnosePayload
@@ -112,7 +112,7 @@ class Work:
             outcome = models.serving(site).diagnose(scan, lambda _, one: self.keep_slice(scan, one, case.id))
         except FileNotFoundError:
             with site.session() as db:
-                latest = db.get(Case, case.id, with_for_update=True)
+                latest = lock_if_present(db, case.id)
                 if latest and latest.result_id == match.result_id:
                     raise
         else:
