@@ -15,22 +15,26 @@ class Settings(BaseSettings):
 
     model_config = SettingsConfigDict(env_prefix="DRAPNET_", env_ignore_empty=True, hide_input_in_errors=True)
 
-    data_dir: Path = Field(default=Path("~/.local/share/drapnet"), description="The site's private folder.")
+    data_dir: Path = Field(
+        default=Path("~/.local/share/drapnet"), description="The site's private folder, on a local disk."
+    )
     database_url: str | None = Field(
-        default=None, description="PostgreSQL. Unset: SQLite in the data folder."
+        default=None, description="`postgresql://USER:PASSWORD@HOST/NAME`. Unset: SQLite."
     )
-    broker_url: str | None = Field(default=None, description="Redis. Unset: named pipes in the data folder.")
+    broker_url: str | None = Field(
+        default=None, description="`redis://:PASSWORD@HOST/0`. Unset: named pipes."
+    )
     storage_url: str | None = Field(
-        default=None, description="A folder or s3://BUCKET/PREFIX. Unset: the data folder."
+        default=None, description="A folder or `s3://BUCKET/PREFIX`. Unset: the data folder."
     )
-    device: str = Field(default="auto", description="auto, cpu, cuda or cuda:N.")
+    device: str = Field(default="auto", description="`cpu`, `cuda` or `cuda:N`. `auto` prefers a GPU.")
     public_url: str | None = Field(
-        default=None, description="The address that users open, for printed links."
+        default=None, description="The address that users open, for links and sign-on."
     )
 
-    max_queue: PositiveInt = Field(default=500, description="Waiting uploads at which new ones get 503.")
+    max_queue: PositiveInt = Field(default=500, description="With this many waiting, new uploads get 503.")
     min_free_bytes: ByteSize = Field(
-        default=ByteSize(2**30), description="Free disk below which uploads get 503."
+        default=ByteSize(2**30), description="With less free disk, uploads get 503."
     )
 
     lease_seconds: PositiveFloat = Field(default=15, description="How long a silent worker keeps its job.")
@@ -39,16 +43,16 @@ class Settings(BaseSettings):
         default=1,
         ge=0,
         le=3600,
-        description="A failed job's first pause before another try. It doubles.",
+        description="The pause before retrying a job. It doubles each time.",
     )
     leftover_seconds: PositiveFloat = Field(
-        default=3600, description="The age at which a stored file that no row names is deleted."
+        default=3600, description="The age at which an unused stored file is deleted."
     )
     silence_seconds: PositiveFloat = Field(
-        default=30, description="How long an HTTP client may be silent in mid-request before it is dropped."
+        default=30, description="An HTTP request that stalls this long is dropped."
     )
     stall_seconds: PositiveFloat = Field(
-        default=900, description="A job with no progress for this long is hung."
+        default=900, description="A job with no progress this long counts as hung."
     )
     session_hours: PositiveFloat = Field(default=12, description="How long a sign-in lasts.")
 
@@ -56,10 +60,12 @@ class Settings(BaseSettings):
         default=None, description="The OpenID Connect provider's issuer URL. Unset: passwords only."
     )
     oidc_client_id: str = Field(default="drapnet", description="DRAPNet's client id at that provider.")
-    oidc_client_secret: SecretStr | None = Field(default=None, description="Unset: a public client.")
+    oidc_client_secret: SecretStr | None = Field(
+        default=None, description="Its secret. Unset: a public client."
+    )
     oidc_scopes: str = Field(default="profile", description="Scopes to ask for, besides `openid`.")
     oidc_roles_claim: str = Field(
-        default="roles", description="The claim that lists a person's groups. Dots reach a nested one."
+        default="roles", description="The claim that lists groups. Use dots for nesting."
     )
     oidc_roles: Annotated[dict[str, Literal["junior", "senior", "lead", "admin"]], NoDecode] = Field(
         default={}, description="JSON that maps that claim's values to roles. Anyone else is refused."
@@ -69,30 +75,32 @@ class Settings(BaseSettings):
         default=False, description="Hide the model's answer from a reader until they vote."
     )
     earned_name_ppv: float = Field(
-        default=0.9, gt=0, lt=1, description="What the lower bound of a name's PPV must reach to earn it."
+        default=0.9, gt=0, lt=1, description="The lower bound of PPV that a disease's name must reach."
     )
-    retention_days: PositiveInt | None = Field(default=None, description="Delete cases older than this.")
+    retention_days: PositiveInt | None = Field(
+        default=None, description="Delete older cases. Unset: keep them."
+    )
     dicom_quiet_seconds: float = Field(
-        default=10, gt=0, le=86_400, description="A received series is complete after this long a silence."
+        default=10, gt=0, le=86_400, description="A series is read after this long with no new image."
     )
     dicom_silence_seconds: float = Field(
         default=30,
         gt=0,
         le=80,
-        description="A DICOM link that is silent this long is closed. Between messages, ten times as long.",
+        description="A silent DICOM link closes after this, or ten times this between messages.",
     )
     dicom_tls_cert: Path | None = Field(
-        default=None, description="Our certificate for DICOM (PEM). With it, the listener takes only TLS."
+        default=None, description="The site's certificate (PEM). The listener then takes only TLS."
     )
     dicom_tls_key: Path | None = Field(default=None, description="Its private key (PEM, no passphrase).")
     dicom_tls_ca: Path | None = Field(
         default=None, description="The issuers of the peers' certificates (PEM). Unset: the system's."
     )
     dicom_tls_require_client_cert: bool = Field(
-        default=False, description="A DICOM caller must show a certificate from one of those issuers."
+        default=False, description="Callers must show a certificate from those issuers."
     )
     dicom_priors_from: str | None = Field(
-        default=None, description="A peer's AE title. When a scan arrives, fetch earlier chest CT from it."
+        default=None, description="The AE title of the peer to fetch earlier scans from."
     )
     dicom_priors_count: int = Field(default=2, ge=1, le=20, description="How many earlier studies to fetch.")
 

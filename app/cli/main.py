@@ -21,7 +21,7 @@ COMMANDS = {
     "migrate": ("app.cli.worker:migrate", "Bring the database up to date."),
     "evaluate": ("app.cli.evaluate:evaluate", "Score a model on your own labelled cases."),
     "paper": ("app.cli.paper:paper", "Repeat the experiments of the two papers."),
-    "import": ("app.cli.importing:import_cases", "Bring in confirmed cases to learn from."),
+    "import": ("app.cli.importing:import_cases", "Import cases with confirmed diagnoses."),
     "retrain": ("app.cli.retrain:retrain", "Train a candidate on the final labels, and compare it."),
     "models": ("app.cli.models:app", "List, add, compare, promote and roll back models."),
     "users": ("app.cli.users:app", "Add, list and change accounts."),
@@ -30,7 +30,7 @@ COMMANDS = {
     "export": ("app.cli.export:export", "Write the final labels as a data set, with pseudonyms."),
     "backup": ("app.cli.backup:backup", "Save the whole site to one file, while it runs."),
     "restore": ("app.cli.backup:restore", "Fill an empty site from a backup."),
-    "secrets": ("app.cli.secrets:secrets", "Generate the passwords of a compose site."),
+    "secrets": ("app.cli.secrets:secrets", "Generate the passwords for Docker Compose."),
     "tokens": ("app.cli.tokens:app", "Create, list and revoke API tokens."),
 }
 
@@ -44,7 +44,7 @@ def _print_version(asked: bool) -> None:
 def _root(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
-    """Read chest CT: COVID-19, CAP, SPT or HC, with heatmaps. For research only."""
+    """Find and measure lung opacities on chest CT, and suggest their cause. For research only."""
 
 
 def build(chosen: str | None = None) -> typer.Typer:

@@ -55,7 +55,9 @@ def compare(version: Version) -> None:
 @app.command()
 def promote(
     version: Version,
-    reason: Annotated[str | None, typer.Option(help="Why it should serve against an objection.")] = None,
+    reason: Annotated[
+        str | None, typer.Option(help="Promote it although a check failed, for this reason.")
+    ] = None,
 ) -> None:
     """Make a version serve, on every worker and with no restart."""
     with ready_site().session() as db:

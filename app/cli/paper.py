@@ -33,16 +33,20 @@ def paper(
     data: Annotated[Path, typer.Argument(metavar="DATA", help="A manifest, or a folder for each class.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="For results, and finished runs to resume from.")],
     split: Annotated[str | None, typer.Option(metavar="NAME", help="Use only this split of DATA.")] = None,
-    slices: Annotated[int | None, typer.Option(min=8, help="Use only so many. The papers had 1164.")] = None,
+    slices: Annotated[
+        int | None, typer.Option(min=8, help="Use only this many. The papers had 1164.")
+    ] = None,
     size: Annotated[int, typer.Option(min=32, max=1024, help="The input's side, in pixels.")] = 256,
-    steps: Annotated[int | None, typer.Option(min=1, help="Of each run. By default, the recipe's.")] = None,
-    folds: Annotated[int, typer.Option(min=2)] = 10,
-    seeds: Annotated[int, typer.Option(min=1)] = 10,
+    steps: Annotated[int | None, typer.Option(min=1, help="Training steps in each run.")] = None,
+    folds: Annotated[int, typer.Option(min=2, help="Folds of the cross-validation.")] = 10,
+    seeds: Annotated[int, typer.Option(min=1, help="Final runs, each with another seed.")] = 10,
     rates: Annotated[
         list[float] | None, typer.Option("--rate", min=1e-9, help="A learning rate to try. Repeat it.")
     ] = None,
     jobs: Annotated[int, typer.Option(min=1, help="Runs at a time.")] = 1,
-    one_patient_per_file: Annotated[bool, typer.Option("--one-patient-per-file")] = False,
+    one_patient_per_file: Annotated[
+        bool, typer.Option("--one-patient-per-file", help="No two files show the same patient.")
+    ] = False,
     device: Annotated[str, typer.Option(envvar="DRAPNET_DEVICE", help="auto, cpu or cuda[:N].")] = "auto",
 ) -> None:
     """Repeat an experiment of the DRAPNet and DFMPNN papers.

@@ -20,12 +20,14 @@ PemFile = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help=
 
 def serve(
     host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines connect.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
-    dicom_port: Annotated[int | None, typer.Option(min=1, max=65535, help="Also receive DICOM here.")] = None,
-    dicom_host: Annotated[str | None, typer.Option(help="For DICOM, if it differs from --host.")] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port of the pages and the API.")] = 8000,
+    dicom_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Receive DICOM on this port.")
+    ] = None,
+    dicom_host: Annotated[str | None, typer.Option(help="The address for DICOM. By default, --host.")] = None,
     tls_cert: PemFile = None,
     tls_key: PemFile = None,
-    worker: Annotated[bool, typer.Option(help="Without it, run `drapnet worker` elsewhere.")] = True,
+    worker: Annotated[bool, typer.Option(help="With --no-worker, run `drapnet worker` elsewhere.")] = True,
     processes: Annotated[
         int | None,
         typer.Option(
