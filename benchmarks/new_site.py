@@ -1,125 +1,192 @@
-"""A new site makes the shipped model its own, through the real API: `python -m benchmarks.new_site`.
+"""What retraining gains at a new site: `python -m benchmarks.new_site`.
 
-Two scripted readers label 150 of the `mosmed` patients with the data's own labels. The site retrains and
-promotes. The other 100 patients and the `test` split are read before and after. The weights are discarded.
+In each draw the site has labelled some of its patients. They are split, learnt from and judged by the
+product's own functions. The other patients and the untouched `test` split are read before and after.
 """
 
 import argparse
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache
 
-import httpx
 import numpy as np
+import torch
+from numpy.typing import NDArray
 
-from benchmarks.server import Server, serve
+from benchmarks.ringed_site import DATA, labelled_patients, site_rows, with_rings
 from benchmarks.timing import print_table
-from drapnet.files.dataset import Row, load_dataset
-from drapnet.labels import LABELS
+from drapnet.diagnosis.diagnoser import Diagnoser
+from drapnet.diagnosis.finding import CaseFinding
+from drapnet.files.dataset import Row, load_dataset, read_mask
+from drapnet.files.reader import read_slice
+from drapnet.files.scan import Scan, Slice
+from drapnet.imaging.preprocess import prepare
+from drapnet.labelled.split import Marked, place
+from drapnet.labels import HEALTHY, LABELS
+from drapnet.model.bundle import Bundle
+from drapnet.model.ensemble import Ensemble
+from drapnet.model.manifest import Seen, fingerprint
+from drapnet.model.outliner import PREPROCESSING, Outliner
+from drapnet.registry.comparison import Comparison, Judged, Recall, Said, compare
+from drapnet.registry.promotion_gate import objections
+from training.retrain import last_block
+from training.retrain.candidate import add_outliner, make_candidate, planned_trials
+from training.retrain.outlines import mean_dice, teach_outliner
+from training.retrain.site_slices import SiteReader, site_slices
+from training.samples import CLASS_OF, Samples, sample_of
 
-DATA = Path(__file__).parents[2] / "shared" / "data" / "slices.csv"
-LABELLED = 150
+CPU = torch.device("cpu")
 
 
-def read(http: httpx.Client, rows: Sequence[Row]) -> dict[str, dict[str, Any]]:
-    """Each diagnosed file's case, by the row's name."""
-    response = http.post(
-        "/predict?wait=30", files=[("files", (row.name, row.file.read_bytes())) for row in rows]
+class Hospital:
+    """Each slice is a case. What the frozen layers make of it is computed once, for all draws."""
+
+    def __init__(self, base: Bundle, rows: Sequence[Row], scanner: Callable[[Slice], Slice]) -> None:
+        self.base, self.rows = base, rows
+        self.slices = {row: scanner(read_slice(row.file)) for row in rows}
+        spec = base.manifest.preprocessing
+        self._images = {
+            row: prepare(one.pixels, one.hounsfield, spec).image for row, one in self.slices.items()
+        }
+        self.wrong_before = dict(zip(rows, self.wrong(base, rows), strict=True))
+        readers = [SiteReader(base, CPU, with_windows) for with_windows in (False, True)]
+        self._views = cache(lambda row, with_windows: readers[with_windows].read(self._images[row][None]))
+        self._said_before: dict[Row, Said] = {}
+
+    def wrong(self, model: Bundle, rows: Sequence[Row]) -> NDArray[np.bool_]:
+        """In the 8-bit arithmetic that serves."""
+        answers = Ensemble(model, CPU, exact=False).predict(np.stack([self._images[row] for row in rows]))
+        return answers.labels != [CLASS_OF[row.label] for row in rows]
+
+    def retrained(self, rows: Sequence[Row], labels: Sequence[str]) -> Bundle:
+        patients = [row.patient for row in rows]
+        parts = [dict(self._views(row, last_block.can_tune(self.base, len(set(patients))))) for row in rows]
+        site = site_slices(self.base, parts, [CLASS_OF[label] for label in labels], patients)
+        trials = [run() for run in planned_trials(self.base, site, lambda: None).values()]
+        return make_candidate(self.base, site, trials, "candidate", Seen())
+
+    def outlined(self, rows: Sequence[Row]) -> Samples:
+        """The data's lesion masks stand for the readers' outlines."""
+        samples = []
+        for row in rows:
+            if row.lesion_mask or row.label == HEALTHY:
+                one, mask = self.slices[row], read_mask(row.lesion_mask) if row.lesion_mask else None
+                prepared = prepare(one.pixels, one.hounsfield, PREPROCESSING)
+                samples.append(sample_of(prepared, row.label, str(row.patient), lesions=mask))
+        return Samples.joined(samples)
+
+    def judge(self, candidate: Bundle, rows: Sequence[Row], labels: Sequence[str]) -> Comparison:
+        self._said_before |= self._said(self.base, [row for row in rows if row not in self._said_before])
+        old, new = self._said_before, self._said(candidate, rows)
+        judged = [
+            Judged(case_id=row.name, patient=row.patient, truth=label, serving=old[row], candidate=new[row])
+            for row, label in zip(rows, labels, strict=True)
+        ]
+        return compare(
+            "candidate", "base", judged, [Recall(**row) for row in candidate.manifest.evaluation["recall"]]
+        )
+
+    def _said(self, model: Bundle, rows: Sequence[Row]) -> dict[Row, Said]:
+        scans = [Scan(row.name, "picture", 1, [self.slices[row]].__iter__) for row in rows]
+        return {
+            row: Said.model_validate(outcome, from_attributes=True)
+            if isinstance(outcome, CaseFinding)
+            else Said(label=None, needs_review=True)
+            for row, outcome in zip(rows, Diagnoser(model, "cpu").diagnose_all(scans), strict=True)
+        }
+
+
+def error(rows: Sequence[Row], wrong: Sequence[bool] | NDArray[np.bool_]) -> float:
+    """Each patient counts once."""
+    slices = Counter(row.patient for row in rows)
+    return float(np.average(wrong, weights=[1 / slices[row.patient] for row in rows]))
+
+
+def one_draw(
+    site: Hospital, test: Hospital, draw: int, options: argparse.Namespace
+) -> tuple[list[float], str]:
+    """The site's errors and the accuracy on `test`, before and after, and what the gate said."""
+    known = labelled_patients(site.rows, draw)
+    labelled, unseen = (
+        [row for row in site.rows if (row.patient in known) == side] for side in (True, False)
     )
-    while (body := response.raise_for_status().json())["status"] != "done":
-        response = http.get(f"/uploads/{body['id']}?wait=30")
-    return {case["slices"][0]["file"]: case for case in body["cases"]}
-
-
-def right(http: httpx.Client, rows: Sequence[Row]) -> dict[str, bool]:
-    """A refused file is a wrong answer."""
-    cases = read(http, rows)
-    return {row.name: row.name in cases and cases[row.name]["label"] == row.label for row in rows}
-
-
-def label(server: Server, http: httpx.Client, rows: Sequence[Row], labels: Sequence[str]) -> None:
-    cases = read(http, rows)
-    for name in ("first", "second"):
-        http.post("/admin/users", json={"name": name, "role": "junior"}).raise_for_status()
-        token = http.post("/admin/tokens", json={"user": name}).raise_for_status().json()["token"]
-        with server.client(token) as reader:
-            for row, given in zip(rows, labels, strict=True):
-                if case := cases.get(row.name):
-                    reader.put(
-                        f"/cases/{case['id']}/vote", json={"label": given, "slices": [0]}
-                    ).raise_for_status()
-
-
-def retrain(http: httpx.Client) -> tuple[str, list[str]]:
-    """The candidate, and the codes of what stands against it."""
-    run = http.post("/admin/retraining").raise_for_status().json()
-    while run["state"] in ("queued", "running"):
-        time.sleep(0.5)
-        run = http.get("/admin/retraining").raise_for_status().json()
-    if run["state"] != "done":
-        raise RuntimeError(run["error"])
-    model = http.get(f"/admin/models/{run['version']}").raise_for_status().json()
-    return run["version"], [objection["code"] for objection in model["objections"]]
-
-
-@contextmanager
-def site_with_labels(rows: Sequence[Row], labels: Sequence[str]) -> Iterator[httpx.Client]:
-    with serve() as server, server.client() as http:
-        label(server, http, rows, labels)
-        yield http
-
-
-def sensitivity_change(
-    test: Sequence[Row], before: dict[str, bool], after: dict[str, bool], label: str
-) -> str:
-    """In points. A fall of more than 3 points and more than one patient's share is starred."""
-    own = [row for row in test if row.label == label]
-    change = np.mean([after[row.name] - before[row.name] for row in own])
-    allowed = max(0.03, 1 / len({row.patient for row in own}))
-    return f"{100 * change:+.1f}" + ("*" if -change > allowed + 1e-9 else "")
+    labels = [row.label for row in labelled]
+    given = dict(
+        zip(
+            labelled,
+            np.random.default_rng(draw).permutation(labels) if options.shuffled else labels,
+            strict=True,
+        )
+    )
+    marked = [
+        Marked(row.name, given[row], frozenset([fingerprint(f"{draw}{row.patient}")])) for row in labelled
+    ]
+    sides = place(marked, {}).sides
+    taught, holdout = (
+        [row for row in labelled if sides[row.name] == side] for side in ("training", "holdout")
+    )
+    candidate = site.retrained(taught, [given[row] for row in taught])
+    notes = []
+    if options.outlines:
+        add_outliner(
+            candidate, teach_outliner(parent := Outliner.load(), site.outlined(taught), lambda: None)
+        )
+        masked = site.outlined([row for row in unseen if row.lesion_mask])
+        notes.append(
+            "Dice {:.2f} -> {:.2f}".format(
+                *(mean_dice(one or parent, masked) for one in (None, candidate.outliner))
+            )
+        )
+    comparison = site.judge(candidate, holdout, [given[row] for row in holdout])
+    for name, counts in (("ill but clear", comparison.missed), ("false alarms", comparison.false_alarms)):
+        notes.append(f"{name} {counts.serving} -> {counts.candidate}")
+    against = ", ".join(objection.code for objection in objections(comparison))
+    # A patient whom the site taught would flatter the candidate, even without the rings.
+    learnt = {row.patient for row in taught}
+    others = [row for row in test.rows if row.patient not in learnt]
+    figures = [
+        error(unseen, [site.wrong_before[row] for row in unseen]),
+        error(unseen, site.wrong(candidate, unseen)),
+        1 - float(np.mean([test.wrong_before[row] for row in others])),
+        1 - float(test.wrong(candidate, others).mean()),
+    ]
+    return figures, "; ".join([f"refused: {against}" if against else "promoted", *notes])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=3)
-    parser.add_argument("--no-shuffled", action="store_true", help="Leave out the site with shuffled labels.")
+    parser.add_argument("--site", choices=["rings", "mosmed"], action="append", help="By default, both.")
+    parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument("--outlines", action="store_true", help="Teach the opacity network too.")
+    parser.add_argument("--shuffled", action="store_true", help="Shuffle the labels. The gate must refuse.")
     options = parser.parse_args()
-    started = time.perf_counter()
-    mosmed = [row for row in load_dataset(DATA, "outside") if row.source == "mosmed"]
-    test = [row for row in load_dataset(DATA, "test") if row.label in LABELS]
-
-    table, errors = [], []
-    before: dict[str, bool] = {}
-    for draw in range(options.draws):
-        drawn = [mosmed[index] for index in np.random.default_rng(draw).permutation(len(mosmed))]
-        taught, others = drawn[:LABELLED], drawn[LABELLED:]
-        with site_with_labels(taught, [row.label for row in taught]) as http:
-            before |= right(http, [row for row in (*others, *test) if row.name not in before])
-            version, against = retrain(http)
-            # A refused candidate is measured too, and the table says that it was refused.
-            reason = {"reason": "To measure it."} if against else None
-            http.post(f"/admin/models/{version}/promote", json=reason).raise_for_status()
-            after = right(http, [*others, *test])
-        errors.append([np.mean([not answers[row.name] for row in others]) for answers in (before, after)])
-        changes = [sensitivity_change(test, before, after, label) for label in LABELS]
-        verdict = f"refused: {', '.join(against)}" if against else "promoted"
-        table.append([str(draw + 1), verdict, "{:.0%} -> {:.0%}".format(*errors[-1]), *changes])
-    print_table("A new site, and sensitivity on `test`", ["Draw", "Verdict", "Error", *LABELS], table)
-    old, new = np.mean(errors, axis=0)
-    print(
-        f"Error on the other patients: {old:.1%} -> {new:.1%}, a fall of {1 - new / old:.0%} (target: 33%)."
-    )
-
-    if not options.no_shuffled:
-        with site_with_labels(
-            taught, np.random.default_rng(0).permutation([row.label for row in taught])
-        ) as http:
-            version, against = retrain(http)
-            refused = http.post(f"/admin/models/{version}/promote").status_code == httpx.codes.CONFLICT
-        print("With shuffled labels:", f"refused ({', '.join(against)})." if refused else "PROMOTED.")
-    print(f"All of it took {time.perf_counter() - started:.0f} s.")
+    base = Bundle.load()
+    test = Hospital(base, [row for row in load_dataset(DATA, "test") if row.label in LABELS], lambda one: one)
+    for name in options.site or ["rings", "mosmed"]:
+        mosmed = [row for row in load_dataset(DATA, "outside") if row.source == "mosmed"]
+        site = (
+            Hospital(base, site_rows(), with_rings)
+            if name == "rings"
+            else Hospital(base, mosmed, lambda one: one)
+        )
+        draws = [one_draw(site, test, draw, options) for draw in range(options.draws)]
+        mean = np.mean([figures for figures, _ in draws], axis=0)
+        rows = [
+            [
+                str(draw),
+                "{:.1%} -> {:.1%}".format(*figures[:2]),
+                "{:.1%} -> {:.1%}".format(*figures[2:]),
+                gate,
+            ]
+            for draw, (figures, gate) in zip(
+                [*range(1, len(draws) + 1), "Mean"], [*draws, (mean, "")], strict=True
+            )
+        ]
+        print_table(name, ["Draw", "Errors on unseen patients", "Accuracy on `test`", "The holdout"], rows)
+        print(
+            f"Errors fell by {1 - mean[1] / mean[0]:.0%}. `test` moved by {mean[3] - mean[2]:+.1%}.",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -45,10 +45,18 @@ def fit_calibration(logits: list[Tensor], labels: NDArray[np.int64], caution: fl
     weights = torch.from_numpy(
         np.bincount(labels)[labels] ** -0.5 * np.where(labels == HEALTHY_INDEX, 1, caution)
     )
+    return best_calibration(logits, labels, weights, Calibration())
+
+
+def best_calibration(
+    logits: list[Tensor], labels: NDArray[np.int64], weights: Tensor, start: Calibration
+) -> Calibration:
+    """With a weight for each slice. The fewer the slices, the nearer it stays to `start`."""
 
     def of(values: NDArray[np.float64]) -> Calibration:
-        among, healthy = np.exp(values[:2]).tolist()
-        return Calibration(temperature=among, healthy_temperature=healthy, bias=tuple(values[2:].tolist()))
+        among, healthy = (np.exp(values[:2]) * [start.temperature, start.healthy_temperature]).tolist()
+        bias = tuple((values[2:] + start.bias).tolist())
+        return Calibration(temperature=among, healthy_temperature=healthy, bias=bias)
 
     def cost(values: NDArray[np.float64]) -> float:
         mean = torch.stack([calibrated(member.double(), of(values)).mean(1) for member in logits]).mean(0)

@@ -2,20 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from drapnet.errors import Refused
 from drapnet.files.dataset import Row
 from drapnet.files.scan import Unreadable
-from drapnet.imaging.lungs import resized
 from drapnet.imaging.preprocess import prepare
 from drapnet.imaging.spec import Preprocessing
 from drapnet.labelled.identity import keyed_fingerprint
-from drapnet.labels import CLEAR, HEALTHY
 from drapnet.model.manifest import Seen, fingerprint
-from training.samples import CLASS_OF, Samples
+from training.samples import Samples, sample_of
 from training.whole_scans import Chosen, SliceChooser
 
 LEAST_LUNG = 0.002
@@ -28,7 +23,7 @@ class Gathered:
     left_out: list[tuple[Row, str]]
     """Each row that gave no sample, with the reason."""
     chosen_by_model: int
-    """Slices of whole ill scans that nobody had marked, and in which the opacity network found disease."""
+    """Slices of whole ill scans that nobody had marked, and in which the shipped model found disease."""
 
 
 def gather(
@@ -39,7 +34,7 @@ def gather(
 ) -> Gathered:
     """`seen` names the patients only if there is a site's `secret` to key their digests with."""
     chooser, by_model = SliceChooser(rows), 0
-    kept: dict[str, dict[str, Any]] = {}
+    kept: dict[str, Samples] = {}
     left_out = []
     for row in rows:
         try:
@@ -58,28 +53,15 @@ def gather(
         raise Refused(
             "No file gave a slice to train on." + (f" The first: {left_out[0][1]}" if left_out else "")
         )
-    listed = list(kept.values())
-    samples = Samples(**{name: np.array([sample[name] for sample in listed]) for name in listed[0]})
+    samples = Samples.joined(list(kept.values()))
     patients = [keyed_fingerprint(secret, patient) for patient in set(samples.patients)] if secret else []
     seen = Seen(pictures=sorted(map(fingerprint, kept)), keyed_patients=sorted(patients))
     return Gathered(samples, seen, left_out, by_model)
 
 
-def _sample(row: Row, chosen: Chosen, spec: Preprocessing) -> dict[str, Any] | None:
-    """One entry of each of `Samples`' arrays. None for a slice with no lung."""
+def _sample(row: Row, chosen: Chosen, spec: Preprocessing) -> Samples | None:
+    """None for a slice with no lung."""
     prepared = prepare(chosen.slice.pixels, chosen.slice.hounsfield, spec)
     if prepared.lung_share < LEAST_LUNG:
         return None
-    lesions = np.zeros_like(prepared.lungs, np.uint8)
-    if chosen.lesions is not None:
-        cropped = resized(chosen.lesions[prepared.crop.region].astype(np.float32), spec.size)
-        lesions = (cropped.clip(0, 1) * 255).round().astype(np.uint8)
-    return {
-        "images": (prepared.image * 255).round().astype(np.uint8),
-        "labels": np.int64(CLASS_OF[row.label]),
-        "patients": row.patient or row.name,
-        "sources": row.source,
-        "lungs": np.maximum(prepared.lungs * np.uint8(255), (lesions > 127) * np.uint8(255)),
-        "lesions": lesions,
-        "marked": np.float32(row.label in (HEALTHY, CLEAR) or lesions.any()),
-    }
+    return sample_of(prepared, row.label, row.patient or row.name, row.source, chosen.lesions)

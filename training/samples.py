@@ -1,12 +1,15 @@
 """Preprocessed, labelled slices, as training holds them."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from drapnet.imaging.lungs import resized
+from drapnet.imaging.preprocess import Prepared
 from drapnet.labels import CLEAR, HEALTHY, LABELS, OTHER
 
 CLASS_NAMES = (*LABELS, OTHER)
@@ -36,6 +39,11 @@ class Samples:
         marked = (classes == CLASS_OF[HEALTHY]).astype(np.float32)
         return cls(images, classes, np.asarray(patients, str), np.full(len(images), ""), blank, blank, marked)
 
+    @classmethod
+    def joined(cls, samples: Sequence["Samples"]) -> "Samples":
+        arrays = [one.arrays() for one in samples]
+        return cls(**{name: np.concatenate([one[name] for one in arrays]) for name in arrays[0]})
+
     def __len__(self) -> int:
         return len(self.labels)
 
@@ -48,6 +56,25 @@ class Samples:
     def inputs(self) -> NDArray[np.float32]:
         """The images exactly as `prepare` gave them."""
         return self.images.astype(np.float32) / np.float32(255)
+
+
+def sample_of(
+    prepared: Prepared, label: str, patient: str, source: str = "", lesions: NDArray[np.bool_] | None = None
+) -> Samples:
+    """One slice. `lesions` is a reader's mask at the size of the whole picture."""
+    mask = np.zeros_like(prepared.lungs, np.uint8)
+    if lesions is not None:
+        cropped = resized(lesions[prepared.crop.region].astype(np.float32), len(mask))
+        mask = (cropped.clip(0, 1) * 255).round().astype(np.uint8)
+    return Samples(
+        images=(prepared.image[None] * 255).round().astype(np.uint8),
+        labels=np.array([CLASS_OF[label]], np.int64),
+        patients=np.array([patient]),
+        sources=np.array([source]),
+        lungs=(prepared.lungs | (mask > 127))[None] * np.uint8(255),
+        lesions=mask[None],
+        marked=np.array([label in (HEALTHY, CLEAR) or mask.any()], np.float32),
+    )
 
 
 def validation_slices(samples: Samples, share: float) -> NDArray[np.bool_]:

@@ -28,7 +28,7 @@ LEAST_PERCENT = 1.0
 
 NO_DISEASE = "Its mask or its `lesion` column says that it shows no disease."
 NONE_FOUND = (
-    "It belongs to a whole ill scan, and the opacity network found no disease in it. "
+    "It belongs to a whole ill scan, and the shipped model found no disease in it. "
     "Mark the slices that show disease: add a `lesion_mask`, `lesion` or `lesion_slices` column."
 )
 
@@ -38,7 +38,7 @@ class Chosen(NamedTuple):
     lesions: NDArray[np.bool_] | None = None
     """(rows, columns): the data set's mask."""
     by_model: bool = False
-    """Whether the opacity network chose it, since nobody had marked the scan's slices."""
+    """Whether the shipped model chose it, since nobody had marked the scan's slices."""
 
 
 class SliceChooser:
@@ -64,17 +64,23 @@ class SliceChooser:
         return Diagnoser()
 
     def _opaque_slices(self, scan: Scan) -> list[Slice]:
+        """Those on which the opacity network and the ensemble agree. Each errs alone, in other places."""
         decoded: dict[int, Slice] = {}
         found = self._diagnoser.diagnose(scan, decoded.__setitem__)
         if not isinstance(found, CaseFinding):
             raise Unreadable(found.skipped[0].code, found.skipped[0].reason)
-        percents = [(one.lung.opacity_percent or 0) if one.lung else 0 for one in found.slices]
-        opaque = {index for index, percent in enumerate(percents) if percent >= LEAST_PERCENT}
-        # A nodule fills too little of a slice to pass that test.
-        opaque |= {lesion.slice for lesion in found.lesions if found.finding == "abnormal"}
+        # A nodule fills too little of a slice to pass the test of percent.
+        with_lesion = {lesion.slice for lesion in found.lesions if found.finding == "abnormal"}
+        opaque = [
+            index
+            for index, one in enumerate(found.slices)
+            if one.lung
+            and one.lung.label != HEALTHY
+            and (index in with_lesion or (one.lung.opacity_percent or 0) >= LEAST_PERCENT)
+        ]
         if not opaque:
             raise Unreadable("no_disease", NONE_FOUND)
-        return [decoded[index] for index in _evenly(sorted(opaque))]
+        return [decoded[index] for index in _evenly(opaque)]
 
 
 def _in_whole_series(rows: Sequence[Row]) -> set[Path]:

@@ -58,7 +58,7 @@ def train(
         console.print(f"Left out {count} of {len(rows)} files: {reason}")
     if gathered.chosen_by_model:
         console.print(
-            f"The opacity network chose {gathered.chosen_by_model} slices that show disease, "
+            f"The shipped model chose {gathered.chosen_by_model} slices that show disease, "
             "from whole ill scans whose slices nobody had marked."
         )
     console.print(f"Training on {device} with {len(gathered.samples)} slices.")

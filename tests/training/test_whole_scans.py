@@ -48,6 +48,10 @@ def test_a_volumes_mask_or_list_names_the_slices_that_teach(row, phantoms, tmp_p
             frames(replace(row, extra={"lesion_slices": listed}))
 
 
+def test_in_an_unmarked_volume_the_shipped_model_chooses(row):
+    assert frames(row) == list(ILL)
+
+
 def test_a_series_that_shows_no_disease_is_left_out_with_the_remedy(tmp_path):
     files = write_scan(tmp_path, "HC", size=256, slices=7)[1:-1]
     rows = [Row(file, "SPT", "1") for file in files]

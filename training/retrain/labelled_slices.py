@@ -4,19 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.func import functional_call
 
 from drapnet.labels import LABELS
 from drapnet.model.bundle import Bundle
 from drapnet.model.ensemble import calibrated, four_classes
-from training.retrain.features import Trunks, evidence_heads, strongest
+from training.retrain.features import evidence_heads
 
-POSITIONS = 12
-"""Kept of each slice: those with the most evidence, among which the top ones stay after a fit."""
 FULL_CLASS = 10
 """With fewer patients than this, a class counts for less, so that one odd label can't steer the fit."""
 
@@ -38,14 +34,18 @@ class LabelledSlices:
             [member[rows] for member in self.features], self.labels[rows], self.patients[rows]
         )
 
-    def probabilities(self, base: Bundle, weights: Sequence[Tensor]) -> Tensor:
-        """(members, slices, 5), with `weights` in the place of the bundle's evidence layers."""
+    def logits(self, base: Bundle, weights: Sequence[Tensor]) -> list[Tensor]:
+        """Each member's (slices, passes, 5), with `weights` in the place of the bundle's evidence layers."""
         members = []
         for head, weight, features in zip(evidence_heads(base), weights, self.features, strict=True):
             logits = functional_call(head, {"dense.weight": weight}, features.flatten(0, 1).mT[..., None])
-            passes = calibrated(logits, base.manifest.calibration).unflatten(0, features.shape[:2])
-            members.append(passes.mean(1))
-        return torch.stack(members)
+            members.append(logits.unflatten(0, features.shape[:2]))
+        return members
+
+    def probabilities(self, base: Bundle, weights: Sequence[Tensor]) -> Tensor:
+        """(members, slices, 5)."""
+        calibration = base.manifest.calibration
+        return torch.stack([calibrated(member, calibration).mean(1) for member in self.logits(base, weights)])
 
     def answers(self, base: Bundle, weights: Sequence[Tensor]) -> Tensor:
         return four_classes(self.probabilities(base, weights)).mean(0).argmax(1)
@@ -74,10 +74,3 @@ class LabelledSlices:
         """The sorted (label, patient) pairs, each slice's pair, and each pair's number of slices."""
         both = torch.stack([self.labels, self.patients], dim=1)
         return both.unique(dim=0, return_inverse=True, return_counts=True)
-
-
-def slice_features(trunks: Trunks, weights: Sequence[Tensor], images: NDArray[np.float32]) -> list[Tensor]:
-    """Two rows for each image: itself, and then its mirror image."""
-    views = np.stack([images, images[:, :, ::-1]], axis=1).reshape(-1, *images.shape[1:])
-    members = zip(trunks.features(views), weights, strict=True)
-    return [strongest(features, weight, POSITIONS) for features, weight in members]

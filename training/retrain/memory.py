@@ -1,18 +1,21 @@
 """What a bundle keeps of its training data, so that a site can retrain it without forgetting.
 
 It keeps no picture. A remembered slice is a few of each member's last feature vectors, at 8 bits and with
-no word of where they lay; the rest is one second-moment matrix for each member.
+no word of where they lay. Some slices also keep the windows behind a few of those vectors, at about 4 bits.
+The rest is one second-moment matrix for each member.
 """
 
 import numpy as np
 import torch
+from imagecodecs import zstd_decode, zstd_encode
 from numpy.typing import NDArray
 from torch import Tensor
 
 from drapnet.model.bundle import Bundle
 from drapnet.model.heads import HEALTHY_INDEX
-from training.retrain.features import Trunks, evidence_heads, evidence_weights, strongest
+from training.retrain.features import Trunks, evidence_heads
 from training.retrain.labelled_slices import LabelledSlices
+from training.retrain.windows import has_tunable_block
 from training.samples import Samples
 
 FORMAT = 2
@@ -21,6 +24,10 @@ CHECKED_PER_CLASS = 170
 RUNNERS_UP = 4
 """Positions kept beyond those that set a logit, since other weights may put them on top."""
 CHUNK = 64
+WINDOWS = 4
+WINDOWED_PER_CLASS = {"rehearsed": 60, "checked": 100}
+COARSE = 8
+"""A remembered window keeps only every eighth level, so that it compresses well."""
 
 
 @torch.no_grad()
@@ -33,8 +40,8 @@ def remember(bundle: Bundle, samples: Samples, validation: Samples) -> dict[str,
     heads = evidence_heads(bundle)
     if not heads:
         return {}
-    trunks, weights = Trunks(bundle, heads[0].dense.weight.device), evidence_weights(bundle)
-    memory = {"format": torch.tensor(FORMAT)}
+    trunks = Trunks(bundle, heads[0].dense.weight.device)
+    memory = {"format": torch.tensor(FORMAT), **remember_windows(bundle, samples, validation)}
     cases = _without_clear_slices(validation)
     parts = {
         "rehearsed": samples.subset(_spread_over_patients(samples, REHEARSED_PER_CLASS)),
@@ -44,10 +51,9 @@ def remember(bundle: Bundle, samples: Samples, validation: Samples) -> dict[str,
         kept: list[list[Tensor]] = [[] for _ in heads]
         moments = [torch.zeros(head.dense.in_features, head.dense.in_features) for head in heads]
         for start in range(0, len(chosen), CHUNK):
-            for member, features in enumerate(
-                trunks.features(chosen.subset(slice(start, start + CHUNK)).inputs())
-            ):
-                kept[member].append(strongest(features, weights[member], heads[member].top + RUNNERS_UP))
+            views = trunks.views(chosen.subset(slice(start, start + CHUNK)).inputs())
+            for member, (features, _, _) in enumerate(views):
+                kept[member].append(features[:, :, : heads[member].top + RUNNERS_UP].clone())
                 positions = features.flatten(0, 2)
                 moments[member] += positions.T @ positions * (len(features) / len(positions) / len(chosen))
         memory[f"{name}.labels"] = torch.from_numpy(chosen.labels)
@@ -57,6 +63,37 @@ def remember(bundle: Bundle, samples: Samples, validation: Samples) -> dict[str,
             memory[f"{name}.step.{member}"] = step
             memory.setdefault(f"moments.{member}", moments[member])
     return memory
+
+
+def remember_windows(bundle: Bundle, samples: Samples, validation: Samples) -> dict[str, Tensor]:
+    """The part of the memory with which a site can tune the last convolutions."""
+    if not has_tunable_block(bundle):
+        return {}
+    trunks, memory = Trunks(bundle, evidence_heads(bundle)[0].dense.weight.device, WINDOWS), {}
+    for name, own in (("rehearsed", samples), ("checked", _without_clear_slices(validation))):
+        chosen = own.subset(_spread_over_patients(own, WINDOWED_PER_CLASS[name]))
+        memory[f"{name}.windows.labels"] = torch.from_numpy(chosen.labels)
+        for member, view in enumerate(trunks.views(chosen.inputs())):
+            levels = (view.windows / COARSE).round().clamp(max=255 // COARSE).to(torch.uint8)
+            packed = np.frombuffer(zstd_encode(levels.numpy().tobytes(), level=1), np.uint8)
+            memory[f"{name}.windows.{member}"] = torch.from_numpy(packed.copy())
+            memory[f"{name}.windows.shape.{member}"] = torch.tensor(levels.shape)
+    return memory
+
+
+def has_windows(bundle: Bundle) -> bool:
+    return "checked.windows.labels" in bundle.memory
+
+
+def remembered_windows(bundle: Bundle, part: str) -> LabelledSlices:
+    """Like `remembered`, with windows in the place of features."""
+    memory, windows = bundle.memory, []
+    for member in range(len(bundle.networks)):
+        levels = np.frombuffer(zstd_decode(memory[f"{part}.windows.{member}"].numpy().tobytes()), np.uint8)
+        windows.append(
+            torch.from_numpy(levels * COARSE).view(memory[f"{part}.windows.shape.{member}"].tolist())
+        )
+    return LabelledSlices(windows, memory[f"{part}.windows.labels"], torch.arange(len(windows[0])))
 
 
 def has_memory(bundle: Bundle) -> bool:

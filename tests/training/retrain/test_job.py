@@ -1,8 +1,10 @@
 """The retraining job, from final labels to a promotion, with the shipped model on phantoms."""
 
+import itertools
 from datetime import timedelta
 
 import pytest
+import torch
 from sqlalchemy import update
 
 from app.cli.main import main
@@ -18,9 +20,10 @@ from drapnet.reading_room.ballots import Confirmation
 from drapnet.registry import bundles, runs, versions
 from drapnet.store.tables.base import now
 from drapnet.store.tables.jobs import Job
-from training.retrain import fit, trials
+from training.retrain import candidate, fit, outlines, trials
+from training.retrain.site_slices import SiteReader
 from worker.runtime import runner
-from worker.tasks import retrain
+from worker.tasks import teaching_data
 
 SHIPPED = Manifest.load().version
 
@@ -68,8 +71,11 @@ def test_a_candidate_is_made_judged_and_serves_once_promoted(labelled, client, w
     with bundles.checkout(blobs, run["version"]) as folder:
         assert Bundle.load(folder).memory.keys() == Bundle.load().memory.keys()
 
+    seeds = itertools.count(100)
+
     def upload():
-        sent = admin.post("/predict?wait=0", files={"files": ("a.png", png_bytes(size=256))}).json()
+        picture = png_bytes(seed=next(seeds), size=256)
+        sent = admin.post("/predict?wait=0", files={"files": ("a.png", picture)}).json()
         work()
         return admin.get(f"/uploads/{sent['id']}").json()["cases"][0]
 
@@ -93,7 +99,7 @@ def test_a_cancelled_job_leaves_nothing_and_frees_the_queue(labelled, client, wo
         assert admin.delete("/admin/retraining").json()["state"] == "cancelled"
         return trials.run_trial(*arguments)
 
-    monkeypatch.setattr(retrain, "run_trial", cancel_then_fit)
+    monkeypatch.setattr(candidate, "run_trial", cancel_then_fit)
     work()
     assert [model["version"] for model in admin.get("/admin/models").json()["models"]] == [SHIPPED]
     assert list(site.blobs.keys(runs.CHECKPOINTS))
@@ -101,6 +107,37 @@ def test_a_cancelled_job_leaves_nothing_and_frees_the_queue(labelled, client, wo
     assert not list(site.blobs.keys(runs.CHECKPOINTS))
     assert admin.delete("/admin/retraining").status_code == 409
     assert admin.post("/admin/retraining").status_code == 202
+
+
+def test_outlines_are_taught_and_judged_and_a_case_may_be_deleted_meanwhile(
+    labelled, client, work, db, monkeypatch
+):
+    monkeypatch.setattr(outlines, "LEAST_PATIENTS", 2)
+    monkeypatch.setattr(outlines, "STEPS", 2)
+    monkeypatch.setattr(candidate, "FREEDOMS", ["Firm"])
+    monkeypatch.setattr(teaching_data, "LEAST_JUDGED_OUTLINES", 1)
+    admin, ann = client("admin"), client("junior")
+    square = {"slice": 0, "points": [[50, 120], [90, 120], [90, 170], [50, 170]]}
+    placed = split_site_and_commit(db)
+    for case in (case.final for case in placed if case.final.label != "HC"):
+        ann.put(f"/cases/{case.case_id}/vote", json={"label": case.label}).raise_for_status()
+        ann.put(f"/cases/{case.case_id}/feedback", json={"outlines": [square]}).raise_for_status()
+    gone = next(case.final.case_id for case in placed if (case.side, case.final.label) == ("training", "HC"))
+    admin.post("/admin/retraining")
+
+    def delete_then_choose(*_):
+        admin.delete(f"/cases/{gone}").raise_for_status()
+        return torch.device("cpu")
+
+    monkeypatch.setattr(teaching_data, "choose_device", delete_then_choose)
+    work()
+    model = admin.get(f"/admin/models/{admin.get('/admin/retraining').json()['version']}").json()
+    assert model["scores"]["outline_dice"].keys() == {"parent", "own"}
+    assert (model["comparison"]["outlines"]["patients"], model["comparison"]["independent"]["cases"]) == (
+        1,
+        2,
+    )
+    assert len(model["data"]["cases"]) == 5
 
 
 class Killed(BaseException):
@@ -118,13 +155,13 @@ def test_the_command_resumes_a_job_whose_worker_died(
             raise Killed
         return trials.run_trial(base, labelled, name, tick)
 
-    monkeypatch.setattr(retrain, "run_trial", die_in_the_second)
+    monkeypatch.setattr(candidate, "run_trial", die_in_the_second)
     started = runs.start_retraining_and_commit(db, None)
     with pytest.raises(Killed):
         runner.run(runner.claim(site, job_queue.RETRAIN))
     db.execute(update(Job).values(lease_until=now() - timedelta(seconds=1)))
     db.commit()
-    monkeypatch.delattr(retrain, "slice_features")
+    monkeypatch.delattr(SiteReader, "read")
 
     with pytest.raises(SystemExit) as end:
         main(["retrain"])
