@@ -4,12 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, CompoundSelect, delete, exists, select
+from sqlalchemy import ColumnElement, CompoundSelect, bindparam, delete, exists, select
 from sqlalchemy.orm import Session
 
+from drapnet.store.tables.base import insert_rows
 from drapnet.store.tables.cases import Case, Slice
 from drapnet.store.tables.parts import CasePart
 from drapnet.store.tables.uploads import Upload
+
+_ONE = (CasePart.upload_id == bindparam("upload")) & (CasePart.case_id == bindparam("case"))
+_RECORDED = select(CasePart.case_id).where(_ONE)
+_FORGET = delete(CasePart).where(_ONE)
 
 
 def where_sent_in(upload_id: Any) -> ColumnElement[bool]:
@@ -43,8 +48,8 @@ def files_sent(db: Session, upload_id: str) -> dict[str, set[str]]:
     own = select(Slice.case_id, Slice.file).join(Case).where(Case.upload_id == upload_id)
     for case_id, file in db.execute(own):
         names[case_id].add(file)
-    parts = db.scalars(select(CasePart).filter_by(upload_id=upload_id))
-    return dict(names) | {part.case_id: set(part.files.values()) for part in parts}
+    parts = db.execute(select(CasePart.case_id, CasePart.files).filter_by(upload_id=upload_id))
+    return dict(names) | {case_id: set(files.values()) for case_id, files in parts}
 
 
 def sent_by_others(db: Session, case: Case, upload_id: str) -> set[str]:
@@ -55,14 +60,14 @@ def sent_by_others(db: Session, case: Case, upload_id: str) -> set[str]:
 
 def record_first(db: Session, case: Case, files: dict[str, str]) -> None:
     """Call this with the case's slices before any other upload adds to it."""
-    if db.get(CasePart, (case.upload_id, case.id)) is None:
-        record(db, case.id, case.upload_id, files)
-        db.flush()
+    if db.connection().scalar(_RECORDED, {"upload": case.upload_id, "case": case.id}) is None:
+        insert_rows(db, CasePart, [{"upload_id": case.upload_id, "case_id": case.id, "files": files}])
 
 
 def record(db: Session, case_id: str, upload_id: str, files: dict[str, str]) -> None:
-    db.merge(CasePart(upload_id=upload_id, case_id=case_id, files=files))
+    forget(db, case_id, upload_id)
+    insert_rows(db, CasePart, [{"upload_id": upload_id, "case_id": case_id, "files": files}])
 
 
 def forget(db: Session, case_id: str, upload_id: str) -> None:
-    db.execute(delete(CasePart).filter_by(upload_id=upload_id, case_id=case_id))
+    db.connection().execute(_FORGET, {"upload": upload_id, "case": case_id})

@@ -121,26 +121,27 @@ def file_all(db: Session, upload: Upload, arrivals: list[Arrival]) -> list[Saved
 
 
 def _add_to_case(db: Session, upload: Upload, arrival: Arrival, match: Match) -> list[SavedSlices]:
-    case, read, filed = match.case, arrival.read, []
-    parts.record_first(db, case, {row["id"]: row["file"] for row in match.stored.slices})
+    case, read, stored = match.case, arrival.read, match.stored.slices
+    parts.record_first(db, case, {row["id"]: row["file"] for row in stored})
+    all_again = not match.changes and arrival.own.stack.keys == match.stored.keys
+    renews, has_new_result = False, match.changes
     if isinstance(read.outcome, CaseFinding):
-        all_again = arrival.own.stack.keys == match.stored.keys
-        if match.changes or (all_again and arrival.earlier == case.id):
+        if renews := match.changes or (all_again and arrival.earlier == case.id):
             results.renew_case(db, upload, read.scan, read.saved, read.outcome)
-            filed.append(read.saved)
-        if all_again and not match.changes and _is_outdated(db, match, arrival, read.outcome):
-            results.add_result(db, case.id, [row["id"] for row in match.stored.slices], read.outcome)
+        if all_again and (has_new_result := _is_outdated(db, match, arrival, read.outcome)):
+            results.add_result(db, case.id, [row["id"] for row in stored], read.outcome)
 
-    ids = {key_of(row_of(one)): one.id for one in slices_of(db, case.id)}
-    sent = {ids[key_of(row)]: row["file"] for row in arrival.own.saved.rows}
-    parts.record(db, case.id, upload.id, sent)
-    db.flush()
-    db.refresh(case)
-    if is_new := case.result_id != match.result_id:
+    if match.changes:
+        stored = [row_of(one) for one in slices_of(db, case.id)]
+    ids = {key_of(row): row["id"] for row in stored}
+    parts.record(db, case.id, upload.id, {ids[key_of(row)]: row["file"] for row in arrival.own.saved.rows})
+    if renews or has_new_result:
+        db.refresh(case)
+    if has_new_result:
         site_rules.apply_to_new_result(db, case.id)
-    if is_new or upload.origin == "dicom":
+    if has_new_result or upload.origin == "dicom":
         _tell_the_pacs(db, upload, case.id)
-    return filed
+    return [read.saved] if renews else []
 
 
 def _is_outdated(db: Session, match: Match, arrival: Arrival, finding: CaseFinding) -> bool:
