@@ -94,7 +94,7 @@ class _Edges:
         self._reach = max(round(EDGE_MM / voxels.step), 1) if volume.joined else 0
         self.floor = np.full(volume.cells.shape[1:], -1 if volume.joined else count)
         """The last slice in which each place holds air. Under it lies the diaphragm."""
-        seen = volume.cells.any(0)
+        seen = volume.cells.max(0) > 0
         rows = np.flatnonzero(seen.any(1))
         self.behind = seen & (np.arange(len(seen))[:, None] > 0.25 * rows[0] + 0.75 * rows[-1])
         if volume.joined:
