@@ -19,6 +19,7 @@ from tests.servers import HOST, ROOT, Postgres, Process, free_port, program, run
 
 # Nothing else is inherited, so a container works with only what our files give it.
 BARE = {"PATH": f"{os.defpath}:/usr/sbin", "OMP_NUM_THREADS": "1", "AWS_EC2_METADATA_DISABLED": "true"}
+OFFLINE_PIP = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0", "PIP_CONFIG_FILE": os.devnull}
 NGINX_MAIN = """daemon off; master_process off; pid nginx.pid; events {}
 http { access_log off; client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .;
 scgi_temp_path .; include site.conf; }"""
@@ -48,6 +49,18 @@ def replace_words(text, replacements):
     return re.sub(rf"(?<![\w/.])({words})\b", lambda found: str(replacements[found[1]]), text)
 
 
+def copy_context(folder, wanted="."):
+    """Copy what `.dockerignore` lets into a build: all of it, or the one entry `wanted`."""
+    context = re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
+    assert wanted in (".", *context)
+    for name in context if wanted == "." else [wanted]:
+        (folder / name).parent.mkdir(exist_ok=True)
+        if (ROOT / name).is_dir():
+            shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+        else:
+            shutil.copy(ROOT / name, folder / name)
+
+
 class Image:
     """Our wheel, built and installed outside the checkout by the Dockerfile's own steps."""
 
@@ -58,12 +71,11 @@ class Image:
         self.environment = self._variables(final)
         source = folder / "src"
         source.mkdir()
-        offline = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0", "PIP_CONFIG_FILE": os.devnull}
-        env = self._variables(build) | offline
+        env = self._variables(build) | OFFLINE_PIP
         env["PATH"] = env["PATH"].replace(BARE["PATH"], f"{sysconfig.get_path('scripts')}:{BARE['PATH']}")
         for instruction, argument in build:
             if instruction == "COPY":
-                self._copy(argument.split()[0], source)
+                copy_context(source, argument.split()[0])
             if instruction == "RUN":
                 subprocess.run(self._here(argument), shell=True, check=True, cwd=source, env=env)
                 self._borrow_libraries()
@@ -81,16 +93,6 @@ class Image:
     def _variables(self, stage):
         words = [word for kind, argument in stage if kind == "ENV" for word in shlex.split(argument)]
         return BARE | dict(self._here(word).replace("$PATH", BARE["PATH"]).split("=", 1) for word in words)
-
-    def _copy(self, wanted, source):
-        context = re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
-        assert wanted in (".", *context)
-        for name in context if wanted == "." else [wanted]:
-            (source / name).parent.mkdir(exist_ok=True)
-            if (ROOT / name).is_dir():
-                shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
-            else:
-                shutil.copy(ROOT / name, source / name)
 
 
 class Stack(ExitStack):
