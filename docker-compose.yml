@@ -101,7 +101,7 @@ services:
 
   redis:
     image: redis:7.2-bookworm
-    # It only rings the workers, and the database holds every job, so it saves nothing.
+    # It only wakes the workers, and the database holds every job, so it saves nothing.
     command: [redis-server, /secrets/redis.conf, --bind, 0.0.0.0, --port, "6379", --save, ""]
     volumes:
       - secrets:/secrets:ro

@@ -21,7 +21,7 @@ def print_comparison(model: ModelDetail) -> None:
         _print_figures(comparison)
         parts = {
             "independent labels (laboratory, imported or blind)": comparison.independent,
-            "labels given with the model in view, which flatter it": comparison.model_in_view,
+            "labels given with the model in view, which favour it": comparison.model_in_view,
         }
         for name, part in parts.items():
             if part and part.cases == comparison.cases:

@@ -68,7 +68,7 @@ def split_and_commit(
             db.commit()
             break
         except IntegrityError:
-            db.rollback()  # An export and a retraining dealt the same patients at once. The first stands.
+            db.rollback()  # An export and a retraining split the same patients at once. The first stands.
     sides, groups = placement.sides, placement.patients
     return [
         Placed(final, sides.get(case), groups[case], frozenset(images[case]), details[case])

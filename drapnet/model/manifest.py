@@ -57,7 +57,7 @@ class Member(_Part):
 class Calibration(_Part):
     """Whether a slice is ill, and which disease it shows, are calibrated apart: logits / temperature + bias.
 
-    The networks tend to be too shy about the first and too sure about the second.
+    Uncalibrated, the networks are underconfident about the first, and overconfident about the second.
     """
 
     temperature: float = Field(1.0, gt=0)

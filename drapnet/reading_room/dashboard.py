@@ -35,7 +35,7 @@ class ByEvidence(Comparison):
     """All final labels together, and the two kinds apart."""
 
     independent: Comparison = Field(description="From a laboratory, an import, or reads made blind.")
-    model_in_view: Comparison = Field(description="Given with the model's answer in view, which flatters it.")
+    model_in_view: Comparison = Field(description="Given with the model's answer in view, which favours it.")
 
 
 class Month(ByEvidence):

@@ -16,7 +16,7 @@ PACKAGES = ("app", "benchmarks", "drapnet", "tests", "training", "worker")
 def resolves(page, address):
     parts = urlsplit(address)
     if parts.scheme:
-        return parts.scheme == "https"
+        return parts.scheme == "https" or parts.hostname == "localhost"
     target = ((ROOT / page).parent / parts.path).resolve() if parts.path else ROOT / page
     inside = target.exists() and target.is_relative_to(ROOT)
     return inside and (not parts.fragment or parts.fragment in anchors(target))

@@ -1,4 +1,4 @@
-"""Run one job in a child process: a retraining, whose memory should go when it ends, or a suspect."""
+"""Run a job in a child process: a retraining, to free its memory afterwards, or one that may crash."""
 
 import os
 import signal

@@ -3,7 +3,7 @@
 - The database or the storage is away: the job waits, and is not blamed.
 - The job raises or crashes: it is tried several times, then fails with a reason.
 - Its worker is lost: it is always tried again. After `SUSPECT_AFTER` losses it runs in a child
-  process, where a job that kills its process is told from one that was only unlucky.
+  process, which shows whether the job itself crashes the worker.
 
 The pause before the next try doubles each time.
 """

@@ -27,7 +27,7 @@ class Account(BaseModel):
     role: Role
     disabled: bool
     issuer: str | None = Field(
-        description="The sign-on provider that vouches for it. Null for a local account."
+        description="The sign-on provider that it signs in with. Null for a local account."
     )
     created_at: datetime
 

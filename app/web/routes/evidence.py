@@ -73,7 +73,7 @@ def read_evidence(
 
 @router.get("/evidence/model-in-view")
 def read_flattered_figures(user: EvidenceDep, db: SessionDep, model: JudgedDep) -> Figures:
-    """The same figures on the labels that were given with the model's answer in view, which flatter it."""
+    """The same figures on the labels that were given with the model's answer in view, which favour it."""
     return site_report.with_model_in_view(db, user, model)
 
 

@@ -26,7 +26,7 @@ from sqlalchemy import (
 from sqlalchemy import cast as sql_cast
 
 BATCH = 1000
-# Alembic writes the one, and the other would vouch for workers that the restored site lacks.
+# Alembic writes the one, and the other would list workers that the restored site lacks.
 NOT_CARRIED = ("alembic_version", "workers")
 
 

@@ -57,7 +57,7 @@ class StudyReader(Base):
 
     study_id: Mapped[str] = mapped_column(ForeignKey("reader_studies.id"), primary_key=True)
     reader_id: Mapped[str] = mapped_column(ForeignKey("users.id"), primary_key=True)
-    number: Mapped[int] = mapped_column(doc="The reader's pseudonym, dealt at random.")
+    number: Mapped[int] = mapped_column(doc="The reader's pseudonym, drawn at random.")
     reading: Mapped[bool] = mapped_column(doc="Until their last read, or until the study is closed.")
 
 
@@ -70,7 +70,7 @@ class StudyRead(Base):
     reader_id: Mapped[str] = mapped_column(ForeignKey("users.id"), primary_key=True)
     position: Mapped[int] = mapped_column(primary_key=True, autoincrement=False, doc="From 1.")
     case_id: Mapped[str] = mapped_column(ForeignKey("cases.id", ondelete="CASCADE"), index=True)
-    case_number: Mapped[int] = mapped_column(doc="The case's pseudonym, dealt at random.")
+    case_number: Mapped[int] = mapped_column(doc="The case's pseudonym, drawn at random.")
     seen_before: Mapped[bool] = mapped_column(doc="The reader had met this patient before the study.")
     opened_at: Mapped[datetime | None]
     unaided_label: Mapped[str | None]

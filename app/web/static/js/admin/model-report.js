@@ -53,7 +53,7 @@ function figures(title, { classes, balanced_accuracy: overall, gain, cases, miss
 function byEvidence(comparison) {
   const parts = [
     ["Independent labels (laboratory, imported or blind)", comparison.independent],
-    ["Labels given with the model in view, which flatter it", comparison.model_in_view],
+    ["Labels given with the model in view, which favour it", comparison.model_in_view],
   ].filter(([, part]) => part);
   return (parts.length === 1 ? parts : [["The whole holdout", comparison], ...parts]).map((part) => figures(...part));
 }

@@ -20,7 +20,7 @@ function grantWords({ name, ppv, mimics }, model) {
   const caution = mimics < FEW_MIMICS ? `\n\nOnly ${count(mimics, "ill patient")} in the evidence had another disease. If the real share is higher, this name is wrong more often.` : "";
   return {
     title: `Let ${labelName(name)} stand alone?`,
-    text: `Model ${model} gave this label to ${count(ppv.total, "patient")}, and was right for ${ppv.count}. Such cases, old and new, may then need no review. This lapses if the evidence stops supporting it.${caution}`,
+    text: `Model ${model} gave this label to ${count(ppv.total, "patient")}, and was right for ${ppv.count}. Such cases, old and new, may then need no review. This ends if the evidence stops supporting it.${caution}`,
     confirm: "Let it stand alone",
   };
 }

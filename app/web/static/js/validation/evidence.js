@@ -12,7 +12,7 @@ import { scoreCell, scoreStat, share, stat } from "./scores.js";
 const MEASURES = ["sensitivity", "specificity", "ppv", "npv"];
 const KINDS = {
   independent: ["muted", "Labels from a laboratory, an import, or readers who had not seen the model's answer."],
-  model_in_view: ["banner warn", "These labels were given with the model's answer in view, so they flatter it. They can't earn a name."],
+  model_in_view: ["banner warn", "These labels were given with the model's answer in view, so its scores may be too high. They can't earn a name."],
 };
 const isAdmin = "admin" in $("about").dataset;
 
