@@ -1,6 +1,5 @@
 """The installed wheel alone, and under the compose files' commands with real PostgreSQL, Redis and nginx."""
 
-import json
 import re
 import ssl
 import subprocess
@@ -9,7 +8,7 @@ import httpx
 import pytest
 import redis
 
-from drapnet.phantom.files import dicom_bytes, scan_files
+from drapnet.phantom.files import scan_files
 from tests.deployment.containers import Image, Stack, replace_words
 from tests.live import PASSWORD
 from tests.servers import HOST, Process, free_port, listening, program, wait_until
@@ -48,33 +47,14 @@ def set_up_token(container):
     return wait_until(lambda: re.search(r"/set-up#(\S+)", container.output()), "the set-up link")[1]
 
 
-def test_the_wheel_serves_and_predicts_alike_outside_the_checkout(image, tmp_path):
+def test_the_images_own_command_serves_outside_the_checkout(image, tmp_path):
     port = free_port()
     command = [replace_words(word, {"0.0.0.0": HOST, "8000": port}) for word in image.command]
-    settings = {"DRAPNET_DATA_DIR": str(tmp_path / "data"), "DRAPNET_MIN_FREE_BYTES": "0"}
-    place = {"cwd": tmp_path, "env": image.environment | settings}
-    (tmp_path / "slice.dcm").write_bytes(dicom_bytes("CAP"))
+    place = {"cwd": tmp_path, "env": image.environment | {"DRAPNET_DATA_DIR": str(tmp_path / "data")}}
     origin = subprocess.check_output(["python", "-c", "import drapnet; print(drapnet.__file__)"], **place)
     assert origin.decode().startswith(str(image.prefix))
-    with (
-        Process(command, tmp_path / "log", lambda: listening(port), **place) as server,
-        httpx.Client(base_url=f"http://{HOST}:{port}", timeout=120, follow_redirects=True) as browser,
-    ):
-        printed = json.loads(subprocess.check_output(["drapnet", "predict", "slice.dcm", "--json"], **place))
-        form = {"token": set_up_token(server), "name": "admin", "password": PASSWORD}
-        browser.post("/set-up", json=form).raise_for_status()
-        token = subprocess.check_output(["drapnet", "tokens", "create", "admin"], text=True, **place).strip()
-        files, headers = {"files": ("slice.dcm", dicom_bytes("CAP"))}, {"Authorization": f"Bearer {token}"}
-        served = browser.post("/predict?wait=120", files=files, headers=headers).json()
-        assert served["cases"][0]["probabilities"] == pytest.approx(
-            printed["cases"][0]["probabilities"], abs=1e-3
-        )
-        for page in ("/", "/docs", served["model_card"]):
-            assets = re.findall(
-                r'(?:src|href)="(/[^"]*\.(?:js|css))', browser.get(page).raise_for_status().text
-            )
-            assert assets
-            assert all(browser.get(asset).is_success for asset in assets)
+    with Process([*command, "--no-worker"], tmp_path / "log", lambda: listening(port), **place) as server:
+        assert httpx.get(f"http://{HOST}:{port}/healthz", timeout=120).is_success
         assert server.stop() == 0
 
 

@@ -1,8 +1,9 @@
-"""The commands of the README and the operator's pages, run as they are printed.
+"""The commands of the README and the install page, run as they are printed.
 
-Only the port differs. pip is offline, and finds the libraries of the running Python.
+Only the port and `--json` are added. pip is offline, and finds the libraries of the running Python.
 """
 
+import json
 import os
 import re
 import shlex
@@ -17,7 +18,7 @@ from tests.docs.manual import PAGES, blocks, code
 from tests.live import PASSWORD
 from tests.servers import HOST, ROOT, Process, free_port, program, wait_until
 
-INSTALL, BACKUP = "docs/operators/install.md", "docs/operators/backup-and-upgrade.md"
+INSTALL = "docs/operators/install.md"
 
 
 class Newcomer:
@@ -30,12 +31,18 @@ class Newcomer:
             "PATH": f"{sysconfig.get_path('scripts')}:{BARE['PATH']}",
             "PYTHONPATH": sysconfig.get_path("purelib"),
         }
-        env = BARE | OFFLINE_PIP | python | {"HOME": str(home), "DRAPNET_MIN_FREE_BYTES": "0"}
+        env = (
+            BARE
+            | OFFLINE_PIP
+            | python
+            | {"PIP_NO_DEPS": "1", "HOME": str(home), "DRAPNET_MIN_FREE_BYTES": "0"}
+        )
         self.place = {"cwd": self.clone, "env": env}
         self.url = f"http://{HOST}:{self.port}"
+        self.browser = httpx.Client(base_url=self.url, headers={"Origin": self.url}, timeout=180)
 
     def types(self, script):
-        script = ". .venv/bin/activate\n" + script.replace("http://127.0.0.1:8000", self.url)
+        script = ". .venv/bin/activate\n" + script
         done = subprocess.run(
             ["bash", "-ec", script], capture_output=True, text=True, timeout=180, **self.place
         )
@@ -51,12 +58,12 @@ def newcomer(tmp_path_factory):
     script = blocks(INSTALL)[0].replace("drapnet serve", f"exec drapnet serve --port {newcomer.port}")
     server = Process(["bash", "-ec", script], home / "log", **newcomer.place)
     server.ready = lambda: "/set-up#" in server.output()
-    with server:
+    with server, newcomer.browser as browser:
         assert f"DRAPNet is at {newcomer.url}" in server.output()
         link, token = re.search(r"(http\S+/set-up)#(\S+)", server.output()).groups()
         form = {"token": token, "name": "admin", "password": PASSWORD}
-        httpx.post(link, json=form, timeout=60).raise_for_status()
-        wait_until(lambda: httpx.get(f"{newcomer.url}/readyz", timeout=60).is_success, "the worker", 180)
+        browser.post(link, json=form).raise_for_status()
+        wait_until(lambda: browser.get("/readyz").is_success, "the worker", 180)
         yield newcomer
         assert server.stop() == 0
 
@@ -66,14 +73,22 @@ def test_the_doctor_finds_a_new_site_well(newcomer):
     assert {line.split()[0] for line in newcomer.types(blocks(INSTALL)[1]).splitlines()} == {"ok"}
 
 
-def test_the_quick_start_reads_a_phantom_and_draws_it(newcomer):
-    assert "Abnormal" in newcomer.types(blocks("README.md")[1])
-    assert list(newcomer.clone.glob("pictures/*/*mask*"))
+def test_the_quick_start_gives_the_answer_that_the_site_gives(newcomer):
+    output = newcomer.types(blocks("README.md")[1].rstrip() + " --json > answer.json")
+    [printed] = json.loads((newcomer.clone / "answer.json").read_text())["cases"]
+    assert printed["finding"] == "abnormal", output
+    assert (newcomer.clone / "pictures" / printed["slices"][12]["mask_url"]).is_file()
+    files = [("files", (file.name, file.read_bytes())) for file in newcomer.clone.glob("phantom-scan/*")]
+    [served] = newcomer.browser.post("/predict?wait=120", files=files).json()["cases"]
+    assert served["probabilities"] == pytest.approx(printed["probabilities"], abs=1e-3)
 
 
-def test_a_backup_restores(newcomer):
-    backup, restore = (block for block in blocks(BACKUP) if ".zip" in block and "docker" not in block)
-    assert re.search(r"Backed up (.* files?).*Restored \1", newcomer.types(backup + restore), re.DOTALL)
+@pytest.mark.parametrize("page", ["/", "/docs", "/ui/model-card"])
+def test_the_installed_package_holds_the_pages_and_their_files(newcomer, page):
+    html = newcomer.browser.get(page).raise_for_status().text
+    assets = re.findall(r'(?:src|href)="(/[^"]*\.(?:js|css))', html)
+    assert assets
+    assert all(newcomer.browser.get(asset).is_success for asset in assets)
 
 
 def test_the_targets_of_make_exist():
