@@ -12,6 +12,7 @@ from functools import cache
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from rich.progress import track
 
 from benchmarks.ringed_site import DATA, labelled_patients, site_rows, with_rings
 from benchmarks.timing import print_table
@@ -169,7 +170,7 @@ def main() -> None:
             if name == "rings"
             else Hospital(base, mosmed, lambda one: one)
         )
-        draws = [one_draw(site, test, draw, options) for draw in range(options.draws)]
+        draws = [one_draw(site, test, draw, options) for draw in track(range(options.draws), name)]
         mean = np.mean([figures for figures, _ in draws], axis=0)
         rows = [
             [
