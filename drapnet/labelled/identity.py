@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TypeVarTuple
 
 from sqlalchemy import Row, Select, select
 from sqlalchemy.orm import Session
@@ -14,6 +14,8 @@ from drapnet.store.tables.cases import Case
 from drapnet.store.tables.registry import SiteSecret
 
 BATCH = 5000
+
+Columns = TypeVarTuple("Columns")
 
 
 def site_secret(db: Session) -> bytes:
@@ -31,7 +33,7 @@ def keyed_fingerprint(secret: bytes, patient: str) -> str:
     return keyed(secret, fingerprint(patient))
 
 
-def rows_of_cases(db: Session, query: Select[Any], case_ids: Sequence[str]) -> Iterator[Row[Any]]:
+def rows_of_cases(db: Session, query: Select[*Columns], case_ids: Sequence[str]) -> Iterator[Row[*Columns]]:
     """In batches, since a query takes only so many parameters."""
     for start in range(0, len(case_ids), BATCH):
         yield from db.execute(query.where(Case.id.in_(case_ids[start : start + BATCH])))

@@ -83,7 +83,7 @@ def _read(job: RetrainingJob, model: Diagnoser, final: FinalLabel) -> bytes:
     """Null for a case that was deleted since the job began."""
     with job.site.session() as db:
         case = db.get(Case, final.case_id)
-        scan = case and stored_scan(db, job.site.blobs, case)
+        scan = stored_scan(db, job.site.blobs, case) if case else None
     hashes: dict[int, str] = {}
 
     def note(index: int, one: Slice) -> None:
@@ -91,7 +91,7 @@ def _read(job: RetrainingJob, model: Diagnoser, final: FinalLabel) -> bytes:
         job.report()
 
     try:
-        outcome = scan and model.diagnose(scan, note)
+        outcome = model.diagnose(scan, note) if scan else None
     except FileNotFoundError:
         if not is_deleted(job.site, final.case_id):
             raise

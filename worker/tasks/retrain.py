@@ -68,7 +68,8 @@ def _train(
     job: RetrainingJob, base: Bundle, placed: Sequence[Placed], taught: list[Taught], name: str, version: str
 ) -> bytes:
     site = read_site_slices(job, base, taught)
-    plans, trials = planned_trials(base, site, job.report), []
+    plans = planned_trials(base, site, job.report)
+    trials: list[Trial] = []
     job.begin("Fitting", len(plans))
     for run in plans.values():
         trials.append(

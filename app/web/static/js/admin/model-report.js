@@ -96,7 +96,7 @@ export function versionReport(model, actions) {
   };
   const record = JSON.stringify({ data: model.data, recipe: model.recipe, scores: figures }, null, 2);
   return [
-    el("div", { className: "row" }, el("h2", {}, model.version), el("span", { className: "grow" }, stateBadge(model.state)), actions),
+    el("div", { className: "row" }, el("h2", {}, model.version), stateBadge(model.state), el("span", { className: "grow" }), el("span", { className: "row" }, actions)),
     gateBanners(model),
     el("dl", { className: "facts" }, Object.entries(facts).map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)])),
     model.comparison && comparisonReport(model.comparison),
