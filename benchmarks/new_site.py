@@ -43,16 +43,19 @@ class Hospital:
     """Each slice is a case. What the frozen layers make of it is computed once, for all draws."""
 
     def __init__(self, base: Bundle, rows: Sequence[Row], scanner: Callable[[Slice], Slice]) -> None:
-        self.base, self.rows = base, rows
+        self.base = base
         self.slices = {row: scanner(read_slice(row.file)) for row in rows}
+        self._said_before = self._said(base, rows)
+        # A file that is refused as no chest CT never becomes a case, so nobody labels it.
+        self.rows = [row for row in rows if self._said_before[row].label]
+        self.slices = {row: self.slices[row] for row in self.rows}
         spec = base.manifest.preprocessing
         self._images = {
             row: prepare(one.pixels, one.hounsfield, spec).image for row, one in self.slices.items()
         }
-        self.wrong_before = dict(zip(rows, self.wrong(base, rows), strict=True))
+        self.wrong_before = dict(zip(self.rows, self.wrong(base, self.rows), strict=True))
         readers = [SiteReader(base, CPU, with_windows) for with_windows in (False, True)]
         self._views = cache(lambda row, with_windows: readers[with_windows].read(self._images[row][None]))
-        self._said_before: dict[Row, Said] = {}
 
     def wrong(self, model: Bundle, rows: Sequence[Row]) -> NDArray[np.bool_]:
         """In the 8-bit arithmetic that serves."""
@@ -77,7 +80,6 @@ class Hospital:
         return Samples.joined(samples)
 
     def judge(self, candidate: Bundle, rows: Sequence[Row], labels: Sequence[str]) -> Comparison:
-        self._said_before |= self._said(self.base, [row for row in rows if row not in self._said_before])
         old, new = self._said_before, self._said(candidate, rows)
         judged = [
             Judged(case_id=row.name, patient=row.patient, truth=label, serving=old[row], candidate=new[row])
@@ -183,7 +185,8 @@ def main() -> None:
                 [*range(1, len(draws) + 1), "Mean"], [*draws, (mean, "")], strict=True
             )
         ]
-        print_table(name, ["Draw", "Errors on unseen patients", "Accuracy on `test`", "The holdout"], rows)
+        title = f"{name}: {len(site.rows)} slices of {len({row.patient for row in site.rows})} patients"
+        print_table(title, ["Draw", "Errors on unseen patients", "Accuracy on `test`", "The holdout"], rows)
         print(
             f"Errors fell by {1 - mean[1] / mean[0]:.0%}. `test` moved by {mean[3] - mean[2]:+.1%}.",
             flush=True,
