@@ -52,10 +52,9 @@ def restore(
 
 
 def _contents(manifest: Manifest) -> str:
-    counts = (
-        f"{manifest.rows['cases']} cases, {manifest.rows['users']} accounts and {len(manifest.files)} files"
-    )
-    return f"{counts}, as of {manifest.created_at:%Y-%m-%d %H:%M} UTC"
+    counts = {"case": manifest.rows["cases"], "account": manifest.rows["users"], "file": len(manifest.files)}
+    cases, accounts, files = (f"{count} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
+    return f"{cases}, {accounts} and {files}, as of {manifest.created_at:%Y-%m-%d %H:%M} UTC"
 
 
 @contextmanager
