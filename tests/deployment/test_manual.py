@@ -62,7 +62,9 @@ def newcomer(tmp_path_factory):
         assert f"DRAPNet is at {newcomer.url}" in server.output()
         link, token = re.search(r"(http\S+/set-up)#(\S+)", server.output()).groups()
         form = {"token": token, "name": "admin", "password": PASSWORD}
-        browser.post(link, json=form).raise_for_status()
+        browser.headers["X-CSRF-Token"] = (
+            browser.post(link, json=form).raise_for_status().json()["csrf_token"]
+        )
         wait_until(lambda: browser.get("/readyz").is_success, "the worker", 180)
         yield newcomer
         assert server.stop() == 0
