@@ -12,40 +12,45 @@ from drapnet.schema import Finding
 
 NODULE_CORE_MM = 6.5
 """Guidelines ask for a work-up of solid nodules from 8 mm, and the outline of one holds this circle."""
-PLAIN_ML, SMALLEST_ML = 5.0, 1.5
-"""In a scan, a lesion that the ensemble sees too is abnormal from the first, and doubtful from the second."""
+PLAIN_ML, SMALLEST_ML = 4.5, 2.5
+"""A scan is abnormal when both networks are sure of the first volume, and unsure from the second."""
 SEEN = 0.8
 """The ensemble sees a lesion when it gives its slice this probability of disease."""
 SCAN_PERCENT, SLICE_PERCENT = 0.5, 1.0
 """This much opacity is never clear: in a scan, and on chosen slices."""
 AGREED_SLICE_PERCENT = 0.3
 """On chosen slices that the ensemble calls ill, this much is abnormal."""
-FULL_OF_NODULES = 0.15
-"""The share of the lungs."""
+FULL_OF_NODULES, PLAINLY_FULL = 0.1, 0.5
+"""Shares of the lungs. Heavy noise can look like tiny nodules, so the first alone is not proof."""
 
 OUTLINED_CM2 = 0.5
-TRUST_IN_A_SCAN, TRUST_ALONE = 0.1, 0.4
+TRUST_IN_A_SCAN, TRUST_ALONE = 0.1, 0.65
 """The ensemble's odds of disease are multiplied by this on a slice where nothing is outlined. A scan has many
 slices at the apex and the diaphragm, on which the ensemble often errs."""
 
 
 def finding_of(ill: float, slices_ill: Floats, opacities: Opacities, healthy_bar: float) -> Finding:
     """From the ensemble's probabilities of disease: the case's, and each slice's."""
-    if opacities.tiny_nodules >= FULL_OF_NODULES:
-        return "abnormal"
+    if opacities.joined:
+        finding = _of_a_scan(ill, slices_ill, opacities)
+    else:
+        finding = _of_slices(ill, opacities, healthy_bar)
+    if opacities.tiny_nodules < FULL_OF_NODULES or finding == "abnormal":
+        return finding
     return (
-        _of_a_scan(ill, slices_ill, opacities)
-        if opacities.joined
-        else _of_slices(ill, opacities, healthy_bar)
+        "abnormal"
+        if ill >= 0.5 or (opacities.joined and opacities.tiny_nodules >= PLAINLY_FULL)
+        else "unsure"
     )
 
 
 def _of_a_scan(ill: float, slices_ill: Floats, opacities: Opacities) -> Finding:
     seen = [spot for spot in opacities.spots if slices_ill[spot.slice] >= SEEN]
     widespread = opacities.extent.percent >= SCAN_PERCENT
-    if any(spot.ml >= PLAIN_ML or is_nodule(spot) for spot in seen) or (widespread and ill >= 0.5):
+    agreed_ml = sum(spot.ml * spot.sure for spot in seen)
+    if agreed_ml >= PLAIN_ML or any(map(is_nodule, seen)) or (widespread and ill >= 0.5):
         return "abnormal"
-    doubtful = any(spot.ml >= SMALLEST_ML for spot in seen) or any(map(is_nodule, opacities.spots))
+    doubtful = agreed_ml >= SMALLEST_ML or any(map(is_nodule, opacities.spots))
     return "unsure" if doubtful or widespread or ill >= 0.5 else "clear"
 
 
@@ -64,16 +69,18 @@ def trust_in_slices(opacities: Opacities) -> Floats:
 
 
 def is_nodule(spot: Spot) -> bool:
-    """Or anything larger, that has a core and is not only a haze."""
-    return spot.core_mm >= NODULE_CORE_MM and spot.sure >= 0.5 and (spot.solid >= 0.25 or spot.core_mm >= 9)
+    """Or anything larger. A vessel is long for its width, and the blur of a rib is a flat haze."""
+    if spot.core_mm < NODULE_CORE_MM or spot.sure < 0.45:
+        return False
+    is_vessel = spot.core_mm < 10 and max(spot.diameter_mm / 1.9, spot.height_mm / 3) > spot.core_mm
+    is_ground_glass = spot.core_mm >= 9 and spot.height_mm >= 0.45 * spot.core_mm
+    return not is_vessel and (spot.solid >= 0.25 or is_ground_glass)
 
 
 def led_by_a_nodule(opacities: Opacities) -> bool:
-    """The largest lesion is round and largely solid, and little else is there."""
-    if not opacities.spots:
+    """The largest lesion of a scan is round and partly solid, and little else is there."""
+    if not opacities.spots or not opacities.joined:
         return False
     first, total = opacities.spots[0], sum(spot.ml for spot in opacities.spots)
-    is_round = first.core_mm >= first.diameter_mm / 2
-    return (
-        opacities.joined and is_nodule(first) and is_round and first.solid >= 0.25 and first.ml >= 0.3 * total
-    )
+    is_round = first.core_mm >= 0.45 * first.diameter_mm
+    return is_nodule(first) and is_round and first.solid >= 0.15 and first.ml >= 0.25 * total

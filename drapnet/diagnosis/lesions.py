@@ -19,6 +19,7 @@ LEAST_INNER = 0.3
 TALL_MM, TALL_BEHIND_MM = 40.0, 15.0
 """The dome of the diaphragm looks like a mass, but for less than the first. It never lies at the lungs' back,
 where consolidation rests on the diaphragm, so there the second is enough."""
+SMALLEST_AT_AN_EDGE_ML = 12.0
 SMALLEST_MM = 3.5
 MOST_MEASURED = 30
 
@@ -35,6 +36,8 @@ class Spot:
     diameter_mm: float
     core_mm: float
     """The diameter of the widest circle inside it. A vessel or a band is long, but has no core."""
+    height_mm: float
+    """From the middle of its first slice to that of its last."""
     sure: float
     solid: float
     """The shares of it that are SURE and SOLID."""
@@ -65,7 +68,9 @@ def find_lesions(volume: LungVolume, voxels: Voxels) -> list[Spot]:
         widest_at[counts[0] > widest] = index
         widest = np.maximum(widest, counts[0])
     whole, sure, solid, inner, behind, height = totals
-    tall = height >= np.where((behind >= whole / 2) & (sure >= whole / 3), TALL_BEHIND_MM, TALL_MM)
+    at_the_back = (behind >= whole / 2) & (sure >= whole / 3)
+    tall = height >= np.where(at_the_back, TALL_BEHIND_MM, TALL_MM)
+    tall &= whole * voxels.cell_area >= SMALLEST_AT_AN_EDGE_ML * 1000
     large = widest * voxels.cell_area >= np.pi * (SMALLEST_MM / 2) ** 2
     kept = large & ((inner >= LEAST_INNER * whole) | tall)
     for index in opaque:
@@ -79,6 +84,7 @@ def find_lesions(volume: LungVolume, voxels: Voxels) -> list[Spot]:
             *_middle(shape := labels[widest_at[label]] == label),
             whole[label] * voxels.cell_area / 1000,
             *_diameters(shape, voxels),
+            max(height[label] - voxels.step, 0),
             sure[label] / whole[label],
             solid[label] / whole[label],
         )

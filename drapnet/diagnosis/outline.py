@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -47,7 +48,9 @@ class Outline:
 def packed_cells(logits: NDArray[np.float32], density: NDArray[np.float32]) -> bytes:
     """From the outliner's (3, side, side) logits, and the Hounsfield units under them."""
     lung, opacity, tiny_nodules = logits
-    opaque = opacity > 0
+    # The outliner works at half size. Near its outline, what is denser than the lung around it is opacity.
+    around = cv2.blur(np.minimum(density, -620), (len(density) // 7,) * 2)
+    opaque = opacity + ((density - around) / 100).clip(-1, 1) > 0
     cells = LUNG + opaque * OPACITY + (opacity > SURE_LOGIT) * SURE + (tiny_nodules > 0) * TINY_NODULES
     cells += (density >= SOLID_HU) * SOLID + (density < AERATED_HU) * AERATED + (density < GAS_HU) * GAS
     return pack_mask(cells * ((lung > 0) | opaque))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from safetensors.torch import load_file
+from torch import Tensor
 
 from drapnet.imaging.spec import Preprocessing
 from drapnet.imaging.unet import UNet
@@ -19,6 +20,10 @@ class Outliner(UNet):
 
     def __init__(self) -> None:
         super().__init__(widths=(16, 32, 48, 80, 96), counts=(2, 2, 2, 2, 2), outputs=3)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        # The root spreads out the dark greys, where faint ground glass differs from clear lung.
+        return super().forward((pictures + 0.03).sqrt() - 0.6)
 
     @classmethod
     def load(cls, weights: Path = WEIGHTS) -> "Outliner":

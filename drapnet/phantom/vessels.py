@@ -26,7 +26,7 @@ def _tree(seed: int) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[
     flat = np.sqrt(1 - rise**2)
     heading = np.stack([side * flat * np.cos(around), flat * np.sin(around), rise], axis=1)
     start = np.stack([side * 42, 8 + 9 * np.sin(around), HILUM + 22 * rise], axis=1)
-    radius = rng.uniform(1.9, 2.9, len(side))
+    radius = rng.uniform(1.7, 2.3, len(side))
     branches = []
     for generation in range(_GENERATIONS):
         length = 23 * 0.85**generation * rng.uniform(0.6, 1.3, (len(start), 1))
