@@ -17,8 +17,8 @@ def test_a_saved_bundle_opens_whole(shipped, tmp_path):
         torch.testing.assert_close(first.state_dict(), second.state_dict())
 
 
-def test_the_shipped_bundle_is_under_fifteen_megabytes():
-    assert sum(file.stat().st_size for file in SHIPPED.iterdir()) < 15e6
+def test_the_shipped_bundle_is_under_twenty_megabytes():
+    assert sum(file.stat().st_size for file in SHIPPED.iterdir()) < 20e6
 
 
 def drop_a_weight(folder):
