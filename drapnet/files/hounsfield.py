@@ -133,7 +133,8 @@ def _added_1000(slices: Sequence[NDArray[Any]]) -> bool:
     """Whether air and fat lie lower than they should once 1024 is taken off. Padding lies near the edges."""
     middles = [one[len(one) // 7 : -len(one) // 7, one.shape[1] // 7 : -one.shape[1] // 7] for one in slices]
     values = np.concatenate([one[::2, ::2].ravel() for one in middles]).astype(np.float32) - 1024
-    air, fat = values[(values > -1100) & (values < -950)], values[(values > -190) & (values < -50)]
+    # The lowest value is left out, since an export blanks everything outside the body with it.
+    air, fat = values[(values > LOWEST) & (values < -950)], values[(values > -190) & (values < -50)]
     enough = min(len(air), len(fat)) > 0.01 * len(values)
     return bool(enough and np.median(air) + np.median(fat) < AIR + FAT - 14)
 
