@@ -8,7 +8,7 @@ from sqlalchemy import text
 
 from drapnet.phantom.files import dicom_bytes
 from tests.live import serving
-from tests.servers import HOST
+from tests.servers import HOST, wait_until
 
 NAME = "Quillfeather"
 
@@ -49,12 +49,13 @@ def test_a_patients_name_reaches_no_log_whatever_fails(postgres_url, tmp_path):
             assert b"400" in raw.recv(100)
 
         # The database's own errors quote the whole row, first in the worker and then in the API.
-        failed = []
+        failed, another = [], dicom_bytes(size=256, seed=2, **tags)
         for table in ("cases", "upload_files"):
             with live.site.engine.begin() as connection:
                 connection.execute(text(f"ALTER TABLE {table} ADD CHECK (false) NOT VALID"))
-            failed.append(reader.post("/predict?wait=120", files=files[:1]))
-        assert [response.status_code for response in failed] == [422, 500]
+            failed.append(reader.post("/predict?wait=0", files={"files": (f"{NAME}.dcm", another)}))
+            wait_until(lambda: "CheckViolation" in live.output(), "the worker's failure")
+        assert [response.status_code for response in failed] == [202, 500]
 
     assert NAME.lower() not in live.output().lower()
     lines = [json.loads(line) for line in live.output().splitlines() if line.startswith("{")]

@@ -23,7 +23,7 @@ def test_a_worker_elsewhere_shares_only_postgres_redis_and_s3(postgres_url, redi
                 path
                 for folder in folders
                 for path in folder.rglob("*")
-                if path.is_file() and path.stat().st_size
+                if path.is_file() and path.stat().st_size and path.name != "reserve"
             ]
 
         wait_until(lambda: not scratch_files(), "both machines to hold no file", 10)
