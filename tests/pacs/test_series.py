@@ -203,7 +203,7 @@ def test_our_own_results_routed_back_make_no_case(receive, fall_quiet, client):
     receive(dcmread(archive.open(name)) for name in archive.namelist())
     fall_quiet()
     assert list(cases(reader)) == [case_id]
-    assert [why["code"] for one in received(client) for why in one["skipped"]] == ["own_result"] * 2
+    assert [why["code"] for one in received(client) for why in one["skipped"]] == ["own_result"] * 3
 
 
 def test_an_instance_past_the_limit_is_refused_and_leaves_nothing(site, receive, client, monkeypatch):
