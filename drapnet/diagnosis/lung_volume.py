@@ -51,8 +51,10 @@ class LungVolume:
         middle = (np.median([one.middle for one in self.outlines if one]) - self.box[1]) / self.box[3] * side
         sample = self.cells[:: max(len(self.cells) // 60, 1)]
         cost = (sample > 0).mean(0) + 0.3 * ((np.arange(side) - middle) / side * 2) ** 2
+        above = np.full(side + 2, np.inf)
         for row in range(1, side):
-            cost[row] += ndimage.minimum_filter1d(cost[row - 1], 3)
+            above[1:-1] = cost[row - 1]
+            cost[row] += np.minimum(np.minimum(above[:-2], above[2:]), above[1:-1])
         border = [int(cost[-1].argmin())]
         for costs in cost[-2::-1]:
             first = max(border[-1] - 1, 0)

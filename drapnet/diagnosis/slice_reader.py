@@ -129,7 +129,7 @@ def _outline(one: SliceInWork, image: Picture, logits: Picture) -> None:
     pixels, hounsfield = one.slice.pixels, one.slice.hounsfield
     framing = one.framings[PREPROCESSING]
     density = one.cuts[PREPROCESSING] if hounsfield else 1000 * image - 960
-    logits[:, framing.blanking > 0] = -9  # A rib or the table, outside the chest cavity.
+    np.copyto(logits, -9, where=framing.blanking > 0)  # A rib or the table, outside the chest cavity.
     body = (pixels[::8, ::4] > (framing.air + framing.tissue) / 2).sum(0)
     middle = (np.searchsorted(body.cumsum(), body.sum() * np.array([0.05, 0.95])).mean() + 0.5) / len(body)
     shape = pixels.shape[0], pixels.shape[1]

@@ -16,14 +16,18 @@ class _ConvolutionAndRelu(nn.Module):
         super().__init__()
         self._bias = convolution.bias
         self._shape = (convolution.padding, convolution.stride, convolution.dilation, convolution.groups)
-        usual_input = [1, convolution.in_channels, 40, 40]
-        self._weight = torch.ops.mkldnn._reorder_convolution_weight(
-            convolution.weight.detach(), *self._shape, usual_input
-        )
+        self._weight = convolution.weight.detach()
+        self._packed: dict[torch.Size, Tensor] = {}
+        """The best layout depends on the input's shape."""
 
     def forward(self, features: Tensor) -> Tensor:
+        if (weight := self._packed.get(features.shape)) is None:
+            weight = torch.ops.mkldnn._reorder_convolution_weight(
+                self._weight, *self._shape, list(features.shape)
+            )
+            self._packed[features.shape] = weight
         return torch.ops.mkldnn._convolution_pointwise(
-            features, self._weight, self._bias, *self._shape, "relu", [], ""
+            features, weight, self._bias, *self._shape, "relu", [], ""
         )
 
 
