@@ -9,7 +9,7 @@ from scipy import ndimage
 from scipy.spatial.distance import pdist
 
 from drapnet.diagnosis.lung_volume import LungVolume
-from drapnet.diagnosis.outline import AERATED, GAS, OPACITY, SOLID, SURE, has
+from drapnet.diagnosis.outline import AERATED, GAS, OPACITY, SOLID, SURE, Cells, has
 from drapnet.diagnosis.voxels import Voxels
 
 EDGE_MM = 5.0
@@ -46,10 +46,7 @@ class Spot:
 def find_lesions(volume: LungVolume, voxels: Voxels) -> list[Spot]:
     """The largest, biggest first. What is no lesion is taken out of `volume`."""
     cells = volume.cells
-    structure = ndimage.generate_binary_structure(3, 1)
-    structure[1] = True
-    structure[[0, 2]] &= volume.joined
-    labels, count = ndimage.label(cells & OPACITY, structure)
+    labels, count = _connected(cells & OPACITY, volume.joined)
     if not count:
         return []
     opaque = [index for index, one in enumerate(labels) if one.any()]
@@ -90,6 +87,17 @@ def find_lesions(volume: LungVolume, voxels: Voxels) -> list[Spot]:
         )
         for label in largest
     ]
+
+
+def _connected(opaque: Cells, across_slices: bool) -> tuple[NDArray[np.integer], int]:
+    structure = ndimage.generate_binary_structure(3, 1)
+    structure[1] = True
+    structure[[0, 2]] &= across_slices
+    labels = np.empty(opaque.shape, np.uint16)
+    try:
+        return labels, ndimage.label(opaque, structure, labels)
+    except RuntimeError:  # Sixteen bits halve the memory of a long scan, but can't count miliary nodules.
+        return ndimage.label(opaque, structure)
 
 
 class _Edges:
