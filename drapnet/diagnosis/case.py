@@ -20,7 +20,7 @@ from drapnet.model.uncertainty import review_codes
 from drapnet.schema import Finding, MemberVote, SkippedFile
 
 MOST_LESIONS = 5
-KEY_SHARE = 0.25
+KEY_SHARE = 0.2
 """A lesion gets a key slice if it has this share of the largest one's volume."""
 NODULE_ODDS = 4.0
 """The ensemble learnt from few tumours. Where a nodule or a mass leads, `other` counts this many times."""
