@@ -20,8 +20,9 @@ from torch.nn import functional
 
 from drapnet.files.dataset import load_dataset, read_mask
 from drapnet.files.reader import read_slice
-from drapnet.imaging.lungs import SIDE, LungFinder, resized, thumbnail
+from drapnet.imaging.lungs import SIDE, LungFinder, thumbnail
 from drapnet.imaging.preprocess import grey_values
+from drapnet.imaging.resampling import resized
 from drapnet.labels import CLEAR, HEALTHY
 
 WORKING = 128

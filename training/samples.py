@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from drapnet.imaging.lungs import resized
 from drapnet.imaging.preprocess import Prepared
+from drapnet.imaging.resampling import resized
 from drapnet.labels import CLEAR, HEALTHY, LABELS, OTHER
 
 CLASS_NAMES = (*LABELS, OTHER)

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from drapnet.jobs import job_queue
 from drapnet.jobs.leases import LeaseLost
+from drapnet.model.cores import keep_to_one_core
 from drapnet.model.device import choose_device
 from drapnet.registry.versions import register_shipped
 from drapnet.settings import Settings
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 
 def run_worker(settings: Settings, queues: Sequence[str]) -> None:
     choose_device(settings.device)
+    keep_to_one_core()
     site = _prepared_site(settings, load_model=job_queue.SLICES in queues)
     # Torch's hundreds of thousands of objects would make each full collection a pause of 0.1 s.
     gc.freeze()

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from drapnet.errors import Refused, StorageAway
+from drapnet.memory import keep_freed_buffers
 
 # name: (a function or a Typer group, its line in --help)
 COMMANDS = {
@@ -67,6 +68,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # An ASCII locale can't print a hospital's name.
         sys.stdout.reconfigure(errors="backslashreplace")
+    keep_freed_buffers(16)
     arguments = sys.argv[1:] if arguments is None else arguments
     chosen = next((word for word in arguments if not word.startswith("-")), None)
     try:

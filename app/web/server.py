@@ -10,6 +10,7 @@ from pathlib import Path
 from types import FrameType
 from typing import cast
 
+import cv2
 import uvicorn
 
 from app.web.app import create_app
@@ -40,6 +41,8 @@ class Server(uvicorn.Server):
         self._stopping = stopping
         self._greeting = greeting
         room_for_connections()
+        # Requests already run side by side, and OpenCV's own threads would spin beside them.
+        cv2.setNumThreads(1)
         config = uvicorn.Config(
             self._app,
             log_config=None,

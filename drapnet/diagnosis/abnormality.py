@@ -5,7 +5,7 @@ The finding is `abnormal` where they agree on a lesion, `clear` where neither se
 
 import numpy as np
 
-from drapnet.diagnosis.evidence import Floats
+from drapnet.diagnosis.evidence import Floats, discounted
 from drapnet.diagnosis.lesions import Spot
 from drapnet.diagnosis.opacities import Opacities
 from drapnet.schema import Finding
@@ -60,8 +60,9 @@ def _of_slices(ill: float, opacities: Opacities, healthy_bar: float) -> Finding:
         return "abnormal"
     if percent >= SLICE_PERCENT or any(map(is_nodule, opacities.spots)):
         return "unsure"
-    odds = ill * (TRUST_ALONE if opacities.areas.max() < OUTLINED_CM2 else 1)
-    return "clear" if (1 - ill) / (1 - ill + odds) >= healthy_bar else "unsure"
+    trust = TRUST_ALONE if opacities.areas.max() < OUTLINED_CM2 else 1
+    healthy = discounted(np.array([[ill, 1 - ill]]), np.array([trust]))[0, -1]
+    return "clear" if healthy >= healthy_bar else "unsure"
 
 
 def trust_in_slices(opacities: Opacities) -> Floats:
@@ -70,10 +71,10 @@ def trust_in_slices(opacities: Opacities) -> Floats:
 
 def is_nodule(spot: Spot) -> bool:
     """Or anything larger. A vessel is long for its width, and the blur of a rib is a flat haze."""
-    if spot.core_mm < NODULE_CORE_MM or spot.sure < 0.45:
+    if spot.sure < 0.45 or (core := spot.section.core_mm) < NODULE_CORE_MM:
         return False
-    is_vessel = spot.core_mm < 10 and max(spot.diameter_mm / 1.9, spot.height_mm / 3) > spot.core_mm
-    is_ground_glass = spot.core_mm >= 9 and spot.height_mm >= 0.45 * spot.core_mm
+    is_vessel = core < 10 and max(spot.section.diameter_mm / 1.9, spot.height_mm / 3) > core
+    is_ground_glass = core >= 9 and spot.height_mm >= 0.45 * core
     return not is_vessel and (spot.solid >= 0.25 or is_ground_glass)
 
 
@@ -82,5 +83,5 @@ def led_by_a_nodule(opacities: Opacities) -> bool:
     if not opacities.spots or not opacities.joined:
         return False
     first, total = opacities.spots[0], sum(spot.ml for spot in opacities.spots)
-    is_round = first.core_mm >= 0.45 * first.diameter_mm
-    return is_nodule(first) and is_round and first.solid >= 0.15 and first.ml >= 0.25 * total
+    leads = first.solid >= 0.15 and first.ml >= 0.25 * total
+    return leads and is_nodule(first) and first.section.core_mm >= 0.45 * first.section.diameter_mm

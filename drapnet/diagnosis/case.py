@@ -19,7 +19,6 @@ from drapnet.model.manifest import Manifest
 from drapnet.model.uncertainty import review_codes
 from drapnet.schema import Finding, MemberVote, SkippedFile
 
-MOST_LESIONS = 5
 KEY_SHARE = 0.2
 """A lesion gets a key slice if it has this share of the largest one's volume."""
 NODULE_ODDS = 4.0
@@ -61,7 +60,7 @@ def conclude(
         model=manifest.version,
         finding=finding,
         extent=opacities.extent,
-        lesions=list(opacities.lesions[:MOST_LESIONS]),
+        lesions=list(opacities.lesions),
         differential=[] if finding == "clear" else differential(shares),
         label=LABELS[case.labels[0]],
         probabilities=probabilities,

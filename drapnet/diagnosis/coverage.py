@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from drapnet.diagnosis.depths import Depths
 from drapnet.diagnosis.evidence import Floats
 
-CHEST_MM = 300.0
-"""Pictures don't say where they lie, so they are taken to be spread evenly over a chest of this length."""
 WIDEST_STEP_MM = 12.0
 """Chest protocols put slices at most 10 mm apart. Between slices further apart a lesion can hide."""
 MISSING_SHARE = 0.1
@@ -52,14 +51,10 @@ def coverage(
     lung = np.flatnonzero([area is not None for area in areas])
     if count == 1:
         return Coverage(lung, np.ones(1), np.zeros(1, bool), missing=lost > 0)
-    placed = None not in positions and len(set(positions)) > 1
-    depths = -np.array(positions, float) if placed else np.arange(count) * CHEST_MM / count
-    levels, level_of, repeats = np.unique(depths, return_inverse=True, return_counts=True)
-    steps = np.diff(levels)
-    step = float(np.quantile(steps, 0.5, method="lower"))
+    depths = Depths(positions)
+    placed, step = depths.placed, depths.step
     # A slice beside a gap does not speak for what is missing.
-    reach = np.concatenate([[step], np.minimum(steps, 1.5 * step), [step]])
-    widths = ((reach[:-1] + reach[1:]) / 2 / repeats)[level_of]
+    widths = depths.widths(widest_gap=1.5 * step)
     if placed:
         lung = _without_strays(lung, widths)
 
@@ -78,7 +73,7 @@ def coverage(
     if placed:
         # The stretch ends a slice beyond the lungs' body, since a gap there could hide the rest of them.
         first, last = max(lung[body[0]] - 1, 0), min(lung[body[-1]] + 1, count - 1)
-        read = np.unique(depths[[first, *lung[~tips], last]])
+        read = np.unique(depths.mm[[first, *lung[~tips], last]])
         holes = np.diff(read)[np.diff(read) > 1.5 * step]
         unread = (holes - step).sum() / max(read[-1] - read[0], step)
         missing = step > WIDEST_STEP_MM or unread > MISSING_SHARE or (holes > WIDEST_STEP_MM).any()
@@ -90,7 +85,7 @@ def coverage(
     # A chest scan is mostly lung, and a whole-body scan holds the lungs whole.
     little = length < widths.sum() / 3 and length < (100 if at_top or at_bottom else 40)
     incidental = little and is_scan
-    repeated = count - len(levels) > MISSING_SHARE * count
+    repeated = depths.repeated > MISSING_SHARE * count
     return Coverage(lung, widths[lung], tips, bool(incidental), bool(missing), bool(partial), repeated)
 
 

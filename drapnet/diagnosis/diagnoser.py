@@ -1,30 +1,41 @@
 """The one path from a scan to its answer, for the worker, the command line and evaluation alike."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from drapnet.diagnosis.finding import CaseFinding, Refusal, SliceFinding
-from drapnet.diagnosis.gate import REASONS
-from drapnet.diagnosis.slice_reader import SliceInWork, SliceReader
+from drapnet.diagnosis.finding import CaseFinding, Refusal
+from drapnet.diagnosis.slice_reader import Group, SliceInWork, SliceReader
 from drapnet.diagnosis.tally import Tally
+from drapnet.files.parallel import CORES
 from drapnet.files.scan import Scan, Skipped, Slice
 from drapnet.model.bundle import Bundle
-from drapnet.schema import SkippedFile
+from drapnet.model.cores import streamed
 
-BATCH = {"cpu": 24, "cuda": 128}
-"""Slices of 512×512 that are held at once. Larger slices make smaller batches."""
+BATCH = {"cpu": 12, "cuda": 32}
+"""Slices of 512×512 that one core takes through every step. Larger slices make smaller batches."""
+MOST_BATCHES = {"cpu": CORES + 1, "cuda": min(CORES, 4) + 1}
+"""Under way at once. With a GPU, a few cores prepare batches as fast as it reads them."""
+LARGEST_GROUP = 12
+"""Slices of 512×512 that may share one look of the ensemble."""
 SAMPLING_MM = 2.5
 """The ensemble reads a thin scan at about this spacing. The outliner reads every slice."""
 
 OnSlice = Callable[[Scan, int, Slice], None]
 
 
+@dataclass
+class _Batch:
+    groups: list[tuple[Tally, Group]] = field(default_factory=list)
+    size: float = 0
+    ended: list[Tally] = field(default_factory=list)
+    """The scans that have no slice in a later batch."""
+
+
 class Diagnoser:
-    """Loads the model once. Memory for pixels is one batch, however long a scan is."""
+    """Loads the model once. Memory for pixels is a few batches, however long a scan is."""
 
     def __init__(self, model: Path | Bundle | None = None, device: str = "auto", exact: bool = False) -> None:
         """With `exact`, the ensemble reads every slice, and a CPU runs it in float32. That is slower."""
@@ -38,8 +49,8 @@ class Diagnoser:
         """Pay for the first pass through each network now, and not with the first upload."""
         noise = np.random.default_rng(0).integers(0, 256, (256, 256), np.int16)
         one = SliceInWork(Scan("", "picture", 1, lambda: iter(())), Slice(noise, "grey", "", ""))
-        self._reader.read([one])
-        self._reader.read_admitted([one])
+        self._reader.read([[one]])
+        self._reader.read_admitted([[one]])
 
     def diagnose(
         self, scan: Scan, on_slice: Callable[[int, Slice], None] | None = None
@@ -52,52 +63,51 @@ class Diagnoser:
         self, scans: Iterable[Scan], on_slice: OnSlice | None = None
     ) -> Iterator[CaseFinding | Refusal]:
         """One outcome for each scan, in order. Small scans share a batch, which changes no answer."""
-        unfinished: deque[Tally] = deque()
-        batch: list[tuple[Tally, SliceInWork]] = []
-        pixels = 0
-        for scan in scans:
-            unfinished.append(tally := Tally(scan))
-            for one in self._with_leaders(tally):
-                batch.append((tally, one))
-                pixels += max(one.slice.pixels.size, 512 * 512)
-                if pixels >= BATCH[self.device.type] * 512 * 512:
-                    self._read(batch, on_slice)
-                    batch, pixels = [], 0
-                    while unfinished[0] is not tally:
-                        yield unfinished.popleft().outcome(self.bundle.manifest)
-        self._read(batch, on_slice)
-        while unfinished:
-            yield unfinished.popleft().outcome(self.bundle.manifest)
+        for batch in streamed(self._read, self._batches(scans), MOST_BATCHES[self.device.type]):
+            for tally, group in batch.groups:
+                for work in group:
+                    if tally.add(work) and on_slice:
+                        on_slice(tally.scan, len(tally.slices) - 1, work.slice)
+            for tally in batch.ended:
+                yield tally.outcome(self.bundle.manifest)
 
-    def _with_leaders(self, tally: Tally) -> Iterator[SliceInWork]:
-        scan, leader = tally.scan, None
+    def _read(self, batch: _Batch) -> _Batch:
+        if batch.groups:
+            self._reader.read([group for _, group in batch.groups])
+        return batch
+
+    def _batches(self, scans: Iterable[Scan]) -> Iterator[_Batch]:
+        batch = _Batch()
+        for scan in scans:
+            tally = Tally(scan)
+            for group in self._groups(tally):
+                if batch.size >= BATCH[self.device.type]:
+                    yield batch
+                    batch = _Batch()
+                batch.groups.append((tally, group))
+                batch.size += _size(group)
+            batch.ended.append(tally)
+        yield batch
+
+    def _groups(self, tally: Tally) -> Iterator[Group]:
+        scan = tally.scan
         reach = self._sampling_mm - (scan.geometry.step or 0) / 2 if scan.oriented else 0
+        group: list[SliceInWork] = []
         for one in scan.slices():
             if isinstance(one, Skipped):
-                tally.skipped.append(SkippedFile(**asdict(one)))
-                tally.lost += 1
-            elif leader and _follows(one, leader.slice, reach):
-                yield SliceInWork(scan, one, leader)
-            else:
-                yield (leader := SliceInWork(scan, one))
-
-    def _read(self, batch: list[tuple[Tally, SliceInWork]], on_slice: OnSlice | None) -> None:
-        self._reader.read([work for _, work in batch])
-        for tally, work in batch:
-            one, refusal = work.slice, work.admission.refusal
-            # Loose pictures have no header to vouch that they belong together, as a series' slices do.
-            if refusal and refusal != "no_lung" and tally.scan.kind == "picture":
-                tally.skipped.append(SkippedFile(file=one.file, code=refusal, reason=REASONS[refusal]))
+                tally.lose(one)
                 continue
-            if refusal:
-                tally.refusals[refusal] += 1
-            if on_slice:
-                on_slice(tally.scan, len(tally.slices), one)
-            shape = one.pixels.shape[0], one.pixels.shape[1]
-            tally.slices.append(
-                SliceFinding(one.file, one.frame, one.sop_uid or None, one.position, shape, work.lung)
-            )
-            tally.outlines.append(work.outline)
+            if group and not (_follows(one, group[0].slice, reach) and _size(group) < LARGEST_GROUP):
+                yield group
+                group = []
+            group.append(SliceInWork(scan, one))
+        if group:
+            yield group
+
+
+def _size(group: Group) -> float:
+    """In slices of 512×512. A smaller one costs the networks as much."""
+    return len(group) * max(group[0].slice.pixels.size / 512**2, 1)
 
 
 def _follows(one: Slice, leader: Slice, reach: float) -> bool:

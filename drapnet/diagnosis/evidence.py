@@ -59,7 +59,7 @@ def say(ill: Floats, widths: Floats) -> Floats:
 
 
 def discounted(probabilities: Floats, trust: Floats) -> Floats:
-    """(N, 4) probabilities, with each slice's odds of disease multiplied by its `trust`."""
+    """(N, classes) probabilities, with each slice's odds of disease multiplied by its `trust`."""
     weighed = np.column_stack([probabilities[:, :-1] * trust[:, None], probabilities[:, -1]])
     return weighed / weighed.sum(1, keepdims=True)
 

@@ -2,6 +2,7 @@
 
 from typing import get_args
 
+import cv2
 import numpy as np
 
 from drapnet.diagnosis.evidence import Floats
@@ -30,7 +31,9 @@ class Measures:
         self._hounsfield = all(one.hounsfield for one in volume.outlines if one)
         # The cells of each value on each side of each slice, and from those the cells of each kind.
         side_bit = self._is_left * np.uint8(128)
-        counts = np.array([np.bincount((one | side_bit).ravel(), minlength=256) for one in volume.cells])
+        counts = np.array(
+            [cv2.calcHist([one | side_bit], [0], None, [256], [0, 256]) for one in volume.cells], int
+        )
         values = np.arange(128, dtype=np.uint8)
         cells = counts.reshape(-1, 2, 128) @ np.array([has(values, kind) for kind in _KINDS]).T
         ml = cells * voxels.widths[:, None, None] * voxels.cell_area / 1000
@@ -72,16 +75,17 @@ class Measures:
         return extent
 
     def lesion(self, spot: Spot) -> Lesion:
-        outline, side = self._volume.outlines[spot.slice], int(self._is_left[spot.row, spot.column])
+        row, column = spot.section.middle
+        outline, side = self._volume.outlines[spot.slice], int(self._is_left[row, column])
         assert outline
         (top, left, height, width), cells = self._volume.box, len(self._is_left)
         return Lesion(
             slice=spot.slice,
-            x=int((left + (spot.column + 0.5) / cells * width) * outline.shape[1]),
-            y=int((top + (spot.row + 0.5) / cells * height) * outline.shape[0]),
+            x=int((left + (column + 0.5) / cells * width) * outline.shape[1]),
+            y=int((top + (row + 0.5) / cells * height) * outline.shape[0]),
             side=SIDES[side] if self._oriented else None,
             zone=ZONES[int(self._in_zones(side)[:, spot.slice].argmax())] if self._zoned else None,
-            diameter_mm=round(spot.diameter_mm, 1) if self._voxels.spaced else None,
+            diameter_mm=round(spot.section.diameter_mm, 1) if self._voxels.spaced else None,
             ml=round(spot.ml, 2) if self._in_ml else None,
         )
 

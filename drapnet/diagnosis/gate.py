@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from drapnet.diagnosis.gate_network import KINDS, GateNetwork, thumbnail
+from drapnet.diagnosis.gate_network import KINDS, SIZE, GateNetwork, thumbnail
 from drapnet.files.scan import Scan, Slice
-from drapnet.model.batched import CPU, Batched
-from drapnet.model.cores import on_cores
+from drapnet.imaging.resampling import CPU
+from drapnet.model.batched import Batched
 
 WEIGHTS = Path(__file__).with_name("gate.safetensors")
 
@@ -49,12 +49,17 @@ class Gate:
     def __init__(self, weights: Path = WEIGHTS, device: torch.device = CPU) -> None:
         network = GateNetwork()
         network.load_state_dict(load_file(weights))
-        self._network = Batched(network, device, _probabilities)
+        self._network = Batched(network, SIZE, device, _probabilities)
+        self._device = device
 
     def judge(self, scans: Sequence[Scan], slices: Sequence[Slice]) -> list[Admission]:
         """One admission for each slice. `scans` holds each one's scan."""
-        thumbnails = on_cores(lambda one: thumbnail(one.pixels, one.hounsfield), slices)
-        return list(map(self._admission, scans, slices, thumbnails, self._network(thumbnails)))
+        thumbnails = [thumbnail(one.pixels, one.hounsfield) for one in slices]
+        return list(map(self._admission, scans, slices, thumbnails, self._look(thumbnails)))
+
+    @torch.inference_mode()
+    def _look(self, thumbnails: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
+        return self._network(torch.from_numpy(np.stack(thumbnails)).to(self._device)).cpu().numpy()
 
     def _admission(self, scan: Scan, one: Slice, small: NDArray[np.float32], seen: NDArray) -> Admission:
         if not small.any():
@@ -65,7 +70,7 @@ class Gate:
         turns, upright = 0, True
         if not scan.oriented and (turned[0] < SURELY_UPRIGHT or 0.02 < kinds[0] < 0.98):
             # Looking at all four turns gives a doubtful picture one answer, whichever way up it came.
-            every = np.stack(self._network([np.rot90(small, turn) for turn in range(4)]))
+            every = self._look([np.rot90(small, turn) for turn in range(4)])
             votes = np.mean([np.roll(every[turn, len(KINDS) :], -turn) for turn in range(4)], axis=0)
             turns, upright = int(-votes.argmax() % 4), bool(votes.max() >= SURELY_UPRIGHT)
             kinds = every[:, : len(KINDS)].mean(0)

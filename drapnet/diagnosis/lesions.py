@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from scipy.spatial.distance import pdist
 
 from drapnet.diagnosis.lung_volume import LungVolume
 from drapnet.diagnosis.outline import AERATED, GAS, OPACITY, SOLID, SURE, Cells, has
+from drapnet.diagnosis.section import Section
 from drapnet.diagnosis.voxels import Voxels
 
 EDGE_MM = 5.0
@@ -26,16 +25,12 @@ MOST_MEASURED = 30
 
 @dataclass(frozen=True)
 class Spot:
-    """One connected opacity. Its place and diameters are on the slice where it is widest."""
+    """One connected opacity."""
 
     slice: int
-    row: int
-    column: int
-    """A cell well inside it."""
+    section: Section
+    """Its shape on that slice, where it is widest."""
     ml: float
-    diameter_mm: float
-    core_mm: float
-    """The diameter of the widest circle inside it. A vessel or a band is long, but has no core."""
     height_mm: float
     """From the middle of its first slice to that of its last."""
     sure: float
@@ -49,18 +44,15 @@ def find_lesions(volume: LungVolume, voxels: Voxels) -> list[Spot]:
     labels, count = _connected(cells & OPACITY, volume.joined)
     if not count:
         return []
-    opaque = [index for index, one in enumerate(labels) if one.any()]
     edges = _Edges(volume, voxels)
     totals = np.zeros((6, count + 1))
     widest, widest_at = np.zeros(count + 1), np.zeros(count + 1, int)
+    opaque = [index for index, one in enumerate(labels) if one.any()]
     for index in opaque:
-        inside = labels[index] > 0
-        own, bits = labels[index][inside], cells[index][inside]
-        inner = edges.inner(index)[inside]
-        counts = [
-            np.bincount(own[part], minlength=count + 1)
-            for part in (..., has(bits, SURE), has(bits, SOLID), inner, edges.behind[inside])
-        ]
+        inside = np.flatnonzero(labels[index] > 0)
+        own, bits = labels[index].take(inside), cells[index].take(inside)
+        parts = ..., has(bits, SURE), has(bits, SOLID), edges.inner(index, inside), edges.behind.take(inside)
+        counts = [np.bincount(own[part], minlength=count + 1) for part in parts]
         totals += np.array([*counts, counts[0] > 0]) * voxels.widths[index]
         widest_at[counts[0] > widest] = index
         widest = np.maximum(widest, counts[0])
@@ -71,16 +63,17 @@ def find_lesions(volume: LungVolume, voxels: Voxels) -> list[Spot]:
     large = widest * voxels.cell_area >= np.pi * (SMALLEST_MM / 2) ** 2
     kept = large & ((inner >= LEAST_INNER * whole) | tall)
     for index in opaque:
-        dropped = (labels[index] > 0) & ~kept[labels[index]]
-        cells[index][dropped] &= ~(OPACITY | SURE)
-        cells[index][dropped & has(cells[index], SOLID) & (index > edges.floor)] = 0
+        inside = np.flatnonzero(labels[index] > 0)
+        dropped = inside[~kept.take(labels[index].take(inside))]
+        bits = cells[index].take(dropped) & ~(OPACITY | SURE)
+        bits[has(bits, SOLID) & (index > edges.floor.take(dropped))] = 0
+        cells[index].put(dropped, bits)
     largest = [label for label in np.argsort(-whole * kept, kind="stable")[:MOST_MEASURED] if kept[label]]
     return [
         Spot(
             int(widest_at[label]),
-            *_middle(shape := labels[widest_at[label]] == label),
+            Section(labels[widest_at[label]] == label, voxels.cell),
             whole[label] * voxels.cell_area / 1000,
-            *_diameters(shape, voxels),
             max(height[label] - voxels.step, 0),
             sure[label] / whole[label],
             solid[label] / whole[label],
@@ -116,29 +109,10 @@ class _Edges:
                 self.floor[(one & (AERATED | GAS)) == AERATED] = index
             self.floor[volume.cells[-1] > 0] = count + self._reach
 
-    def inner(self, index: int) -> NDArray[np.bool_]:
-        """Where this slice has lung both above and below it."""
-        inner = self.floor >= index + self._reach
+    def inner(self, index: int, places: NDArray[np.intp]) -> NDArray[np.bool_]:
+        """Which of this slice's cells, counted row by row, have lung both above and below them."""
+        inner = self.floor.take(places) >= index + self._reach
         for other in (index - self._reach, index + self._reach):
             if 0 <= other < len(self._cells):
-                inner &= self._cells[other] > 0
+                inner &= self._cells[other].take(places) > 0
         return inner
-
-
-def _middle(shape: NDArray[np.bool_]) -> tuple[int, int]:
-    depth = cv2.distanceTransform(np.pad(shape, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
-    row, column = divmod(int(depth.argmax()), shape.shape[1])
-    return row, column
-
-
-def _diameters(shape: NDArray[np.bool_], voxels: Voxels) -> tuple[float, float]:
-    """The longest, and the core's. A lesion can meet one slice in several parts: the largest is measured."""
-    outlines, _ = cv2.findContours(shape.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    outline = max(outlines, key=cv2.contourArea)
-    corners = cv2.convexHull(outline)[:, 0, ::-1] * voxels.cell
-    left, top, width, height = cv2.boundingRect(outline)
-    # At twice the resolution, the widest circle's centre can lie between cells.
-    fine = np.pad(shape[top : top + height, left : left + width], 1).repeat(2, 0).repeat(2, 1)
-    depth = ndimage.distance_transform_edt(fine, np.divide(voxels.cell, 2))
-    half_cell = voxels.cell_area**0.5 / 2
-    return float(pdist(corners).max(initial=0)) + half_cell, float(2 * depth.max())

@@ -51,14 +51,15 @@ class LungVolume:
         middle = (np.median([one.middle for one in self.outlines if one]) - self.box[1]) / self.box[3] * side
         sample = self.cells[:: max(len(self.cells) // 60, 1)]
         cost = (sample > 0).mean(0) + 0.3 * ((np.arange(side) - middle) / side * 2) ** 2
-        above = np.full(side + 2, np.inf)
-        for row in range(1, side):
-            above[1:-1] = cost[row - 1]
-            cost[row] += np.minimum(np.minimum(above[:-2], above[2:]), above[1:-1])
-        border = [int(cost[-1].argmin())]
+        cost = np.hstack([edge := np.full((side, 1), np.inf), cost, edge])
+        for left, above, right, row in zip(
+            cost[:, :-2], cost[:, 1:-1], cost[:, 2:], cost[1:, 1:-1], strict=False
+        ):
+            row += np.minimum(np.minimum(left, right), above)
+        border = [int(cost[-1].argmin()) - 1]
         for costs in cost[-2::-1]:
-            first = max(border[-1] - 1, 0)
-            border.append(first + int(costs[first : border[-1] + 2].argmin()))
+            near = costs[border[-1] : border[-1] + 3].tolist()
+            border.append(border[-1] - 1 + near.index(min(near)))
         return np.arange(side) > np.array(border[::-1])[:, None]
 
     def packed_mask(self, index: int, crop: Crop) -> bytes:

@@ -12,8 +12,8 @@ from drapnet.schema import Extent, Lesion
 class Opacities:
     extent: Extent
     lesions: Sequence[Lesion]
+    """The first few of `spots`, as the answer lists them."""
     spots: Sequence[Spot]
-    """The same lesions, with what the finding needs to know of them."""
     areas: Floats
     """Square centimetres of opacity on each slice of the scan."""
     tiny_nodules: float = 0.0

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from drapnet.imaging.crop import Crop
-from drapnet.imaging.masks import pack_mask, unpack_mask
+from drapnet.imaging.masks import unpack_mask
+from drapnet.imaging.resampling import blurred
 
 Cells = NDArray[np.uint8]
 
@@ -45,15 +47,23 @@ class Outline:
         return top / rows, left / columns, height / rows, width / columns
 
 
-def packed_cells(logits: NDArray[np.float32], density: NDArray[np.float32]) -> bytes:
-    """From the outliner's (3, side, side) logits, and the Hounsfield units under them."""
-    lung, opacity, tiny_nodules = logits
+def cells_of(logits: Tensor, density: Tensor) -> Tensor:
+    """(N, side, side) cells, from the outliner's (N, 3, side, side) logits and the Hounsfield units."""
+    lung, opacity, tiny_nodules = logits.unbind(1)
     # The outliner works at half size. Near its outline, what is denser than the lung around it is opacity.
-    around = cv2.blur(np.minimum(density, -620), (len(density) // 7,) * 2)
-    opaque = opacity + ((density - around) / 100).clip(-1, 1) > 0
-    cells = LUNG + opaque * OPACITY + (opacity > SURE_LOGIT) * SURE + (tiny_nodules > 0) * TINY_NODULES
-    cells += (density >= SOLID_HU) * SOLID + (density < AERATED_HU) * AERATED + (density < GAS_HU) * GAS
-    return pack_mask(cells * ((lung > 0) | opaque))
+    around = blurred(density.clamp(max=-620), density.shape[-1] // 7)
+    opaque = (density - around).div_(100).clamp_(-1, 1).add_(opacity) > 0
+    cells = torch.full_like(opaque, int(LUNG), dtype=torch.uint8)
+    for bit, holds in (
+        (OPACITY, opaque),
+        (SURE, opacity > SURE_LOGIT),
+        (TINY_NODULES, tiny_nodules > 0),
+        (SOLID, density >= SOLID_HU),
+        (AERATED, density < AERATED_HU),
+        (GAS, density < GAS_HU),
+    ):
+        cells.add_(holds.view(torch.uint8), alpha=int(bit))
+    return cells.mul_(((lung > 0) | opaque).view(torch.uint8))
 
 
 def has(cells: Cells, bits: np.uint8) -> NDArray[np.bool_]:

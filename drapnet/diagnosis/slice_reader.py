@@ -1,6 +1,6 @@
-"""Take a batch of slices through the gate, the lung finder, the outliner and the ensemble.
+"""Take a batch of slices through the gate, the lung finder, the crop, the outliner and the ensemble.
 
-Each network runs batched on the device. The work between them runs on all the cores.
+All five run batched on the device. The processor keeps the geometry of each leader's lung mask.
 """
 
 from collections.abc import Sequence
@@ -9,19 +9,19 @@ from dataclasses import dataclass, field, replace
 import cv2
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from drapnet.diagnosis.finding import LungFinding, by_label
 from drapnet.diagnosis.gate import Admission, Gate
-from drapnet.diagnosis.outline import OPACITY, Outline, has, packed_cells
+from drapnet.diagnosis.outline import OPACITY, Cells, Outline, cells_of
 from drapnet.files.scan import Scan, Slice, pixel_hash
-from drapnet.imaging.lungs import LungFinder, thumbnail
-from drapnet.imaging.preprocess import Framing, frame, grey_values
-from drapnet.imaging.spec import Preprocessing
+from drapnet.imaging import lungs
+from drapnet.imaging.crop import Crop
+from drapnet.imaging.masks import pack_mask
+from drapnet.imaging.preprocess import Framed, Framing, frame, without_extremes
+from drapnet.imaging.resampling import Pictures
 from drapnet.labels import LABELS
 from drapnet.model.batched import Batched
 from drapnet.model.bundle import Bundle
-from drapnet.model.cores import on_cores
 from drapnet.model.ensemble import Ensemble, Prediction
 from drapnet.model.outliner import PREPROCESSING, Outliner
 from drapnet.model.uncertainty import review_codes
@@ -30,121 +30,127 @@ NEW_OPACITY_CELLS = 5
 """A slice gets the ensemble's own look if it has a new opacity of this size, about 4 mm, unless its leader
 shows far more already."""
 
-Picture = NDArray[np.float32]
-
 
 @dataclass(eq=False)
 class SliceInWork:
-    """A slice, which the stages fill in. A thin one shares the framing and classes of its `leader`."""
+    """A slice, which the stages fill in."""
 
     scan: Scan
     slice: Slice
-    leader: "SliceInWork | None" = None
     admission: Admission = field(default_factory=lambda: Admission(None))
-    framings: dict[Preprocessing, Framing] = field(default_factory=dict)
-    cuts: dict[Preprocessing, Picture] = field(default_factory=dict)
     outline: Outline | None = None
     lung: LungFinding | None = None
 
-    def image(self, spec: Preprocessing) -> Picture:
-        return self.framings[spec].scale(self.cuts[spec])
 
-    def grey(self) -> Picture:
-        return grey_values(self.slice.pixels, self.slice.hounsfield)
+Group = Sequence[SliceInWork]
+"""A slice that leads, and the thin slices after it, which share its admission, framing and classes."""
 
 
 class SliceReader:
     def __init__(self, bundle: Bundle, device: str, exact: bool = False) -> None:
         self._manifest = bundle.manifest
-        self._spec = bundle.manifest.preprocessing
         self._ensemble = Ensemble(bundle, device, exact)
         self.device = self._ensemble.device
         self._gate = Gate(device=self.device)
-        self._lung_finder = Batched(LungFinder.load(), self.device)
-        self._outliner = Batched(bundle.outliner or Outliner.load(), self.device)
+        self._lung_finder = Batched(lungs.LungFinder.load(), lungs.SIDE, self.device)
+        self._outliner = Batched(bundle.outliner or Outliner.load(), PREPROCESSING.size, self.device)
 
-    def read(self, batch: Sequence[SliceInWork]) -> None:
-        """Fill in each slice. A leader comes before its followers, here or in an earlier batch."""
-        try:
-            self._read(batch)
-        except torch.OutOfMemoryError:
-            if len(batch) == 1:
-                raise
-            self.read(batch[: len(batch) // 2])
-            self.read(batch[len(batch) // 2 :])
-
-    def _read(self, batch: Sequence[SliceInWork]) -> None:
-        leaders = [one for one in batch if one.leader is None]
+    def read(self, groups: Sequence[Group]) -> None:
+        """Fill in each slice."""
+        leaders = [group[0] for group in groups]
         admissions = self._gate.judge([one.scan for one in leaders], [one.slice for one in leaders])
-        for one, admission in zip(leaders, admissions, strict=True):
-            one.admission, one.slice = admission, _turned(one.slice, admission.turns)
-        for one in batch:
-            one.admission = (one.leader or one).admission
-        self.read_admitted([one for one in batch if not one.admission.refusal])
+        for group, admission in zip(groups, admissions, strict=True):
+            for one in group:
+                one.admission, one.slice = admission, _turned(one.slice, admission.turns)
+        if admitted := [group for group in groups if not group[0].admission.refusal]:
+            self.read_admitted(admitted)
 
-    def read_admitted(self, admitted: Sequence[SliceInWork]) -> None:
-        leaders = [one for one in admitted if one.leader is None]
-        pictures = on_cores(SliceInWork.grey, leaders)
-        on_cores(self._frame, leaders, pictures, self._lung_finder(on_cores(thumbnail, pictures)))
-        images = on_cores(_outliners_input, admitted)
-        on_cores(_outline, admitted, images, self._outliner(images))
-        own_look = on_cores(_shows_more_than_its_leader, admitted)
-        self._classify([one for one, wanted in zip(admitted, own_look, strict=True) if wanted])
-        for one in admitted:
-            one.lung = one.lung or (one.leader or one).lung
+    def read_admitted(self, groups: Sequence[Group]) -> None:
+        try:
+            self._read_admitted(groups)
+        except torch.OutOfMemoryError:
+            if len(groups) == 1:
+                raise
+            self.read_admitted(groups[: len(groups) // 2])
+            self.read_admitted(groups[len(groups) // 2 :])
 
-    def _frame(self, one: SliceInWork, picture: Picture, lung_logits: Picture) -> None:
-        for spec in {PREPROCESSING, self._spec}:
-            one.framings[spec], one.cuts[spec] = frame(picture, lung_logits[0], spec)
+    @torch.inference_mode()
+    def _read_admitted(self, groups: Sequence[Group]) -> None:
+        slices: list[SliceInWork] = []
+        leader_of: list[int] = []
+        for group in groups:
+            leader_of += [len(slices)] * len(group)
+            slices += group
+        leaders = sorted(set(leader_of))
+        pictures = Pictures(
+            [without_extremes(w.slice.pixels, w.slice.hounsfield) for w in slices], self.device
+        )
+        found = self._lung_finder(lungs.thumbnails(pictures, leaders))[:, 0].cpu().numpy()
+        lung_logits = dict(zip(leaders, found, strict=True))
 
-    def _classify(self, slices: Sequence[SliceInWork]) -> None:
-        if slices:
-            prediction = self._ensemble.predict(np.stack(on_cores(lambda one: one.image(self._spec), slices)))
-            for index, one in enumerate(slices):
-                one.lung = self._lung(prediction, index, one)
+        framed = frame(pictures, lung_logits, leader_of, PREPROCESSING)
+        cells = self._cells(slices, framed)
+        middles = {leader: _middle(slices[leader].slice, framed.framings[leader]) for leader in leaders}
+        for one, own, framing, leader in zip(slices, cells, framed.framings, leader_of, strict=True):
+            one.outline = _outline(one.slice, own, framing.crop, middles[leader])
 
-    def _lung(self, prediction: Prediction, index: int, one: SliceInWork) -> LungFinding:
+        if self._manifest.preprocessing != PREPROCESSING:
+            framed = frame(pictures, lung_logits, leader_of, self._manifest.preprocessing)
+        looked_at = [
+            index
+            for index, leader in enumerate(leader_of)
+            if index == leader or _shows_more(cells[index], cells[leader])
+        ]
+        prediction = self._ensemble.predict(framed.images[looked_at])
+        findings = {
+            index: self._lung(prediction, row, framed.framings[index].crop, slices[index].admission)
+            for row, index in enumerate(looked_at)
+        }
+        for index, one in enumerate(slices):
+            one.lung = findings.get(index, findings[leader_of[index]])
+
+    def _cells(self, slices: Sequence[SliceInWork], framed: Framed) -> Cells:
+        density = framed.cuts
+        if grey := [index for index, one in enumerate(slices) if not one.slice.hounsfield]:
+            density = density.clone()
+            density[grey] = 1000 * framed.images[grey] - 960
+        # Outside the chest cavity lie the ribs and the table.
+        return cells_of(self._outliner(framed.images), density).mul_(framed.blanking == 0).cpu().numpy()
+
+    def _lung(self, prediction: Prediction, index: int, crop: Crop, admission: Admission) -> LungFinding:
         return LungFinding(
             label=LABELS[prediction.labels[index]],
             probabilities=by_label(prediction.probabilities[index]),
             members=prediction.members[index],
             review_codes=tuple(review_codes(prediction, index, self._manifest.thresholds)),
             heat=prediction.heat[index],
-            crop=one.framings[self._spec].crop,
+            crop=crop,
             majority_vote=LABELS[prediction.majority[index]],
             other=float(prediction.other[index]),
             novelty=float(prediction.novelty[index]),
-            upright=one.admission.upright,
+            upright=admission.upright,
         )
 
 
-def _outliners_input(one: SliceInWork) -> Picture:
-    if one.leader:
-        picture, one.framings = one.grey(), one.leader.framings
-        one.cuts = {spec: framing.cut(picture) for spec, framing in one.framings.items()}
-    return one.image(PREPROCESSING)
+def _outline(one: Slice, cells: Cells, crop: Crop, middle: float) -> Outline:
+    rows, columns = one.pixels.shape
+    return Outline(pack_mask(cells), crop, (rows, columns), one.spacing, middle, one.hounsfield)
 
 
-def _outline(one: SliceInWork, image: Picture, logits: Picture) -> None:
-    pixels, hounsfield = one.slice.pixels, one.slice.hounsfield
-    framing = one.framings[PREPROCESSING]
-    density = one.cuts[PREPROCESSING] if hounsfield else 1000 * image - 960
-    np.copyto(logits, -9, where=framing.blanking > 0)  # A rib or the table, outside the chest cavity.
-    body = (pixels[::8, ::4] > (framing.air + framing.tissue) / 2).sum(0)
-    middle = (np.searchsorted(body.cumsum(), body.sum() * np.array([0.05, 0.95])).mean() + 0.5) / len(body)
-    shape = pixels.shape[0], pixels.shape[1]
-    one.outline = Outline(
-        packed_cells(logits, density), framing.crop, shape, one.slice.spacing, middle, hounsfield
-    )
+def _middle(one: Slice, framing: Framing) -> float:
+    body = (one.pixels[::8, ::4] > (framing.air + framing.tissue) / 2).sum(0).cumsum()
+    return float(body.searchsorted(body[-1] * np.array([0.05, 0.95])).sum() + 1) / 2 / len(body)
 
 
-def _shows_more_than_its_leader(one: SliceInWork) -> bool:
-    if not (one.outline and one.leader and one.leader.outline):
-        return True
-    known = has(one.leader.outline.cells, OPACITY)
-    count, spots, sizes, _ = cv2.connectedComponentsWithStats(has(one.outline.cells, OPACITY).view(np.uint8))
-    new = np.bincount(spots[known], minlength=count) == 0
-    return bool((sizes[1:, cv2.CC_STAT_AREA][new[1:]] >= max(NEW_OPACITY_CELLS, known.sum() / 4)).any())
+def _shows_more(cells: Cells, leaders: Cells) -> bool:
+    opaque, known = cells & OPACITY, (leaders & OPACITY) > 0
+    least = max(NEW_OPACITY_CELLS, np.count_nonzero(known) / 4)
+    if np.count_nonzero(opaque * ~known) < least:
+        return False
+    count, spots = cv2.connectedComponents(opaque)
+    sizes = np.bincount(spots[opaque > 0], minlength=count)
+    sizes[spots[known]] = 0
+    return bool(sizes.max() >= least)
 
 
 def _turned(one: Slice, turns: int) -> Slice:

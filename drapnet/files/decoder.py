@@ -19,6 +19,7 @@ from drapnet.files.frames import Header, Pixels, damaged
 from drapnet.files.grid import Grid
 from drapnet.files.scan import Unreadable, pixel_hash
 from drapnet.files.spool import Extent
+from drapnet.memory import keep_freed_buffers
 
 
 def header(extent: Extent, kind: Format | Grid) -> Header:
@@ -84,6 +85,7 @@ def serve(channel: socket.socket) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    keep_freed_buffers(4)
     # The parent finishes its work in hand on Ctrl-C, and this process ends when the socket closes.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -32,16 +32,14 @@ _FILES_FOR_A_START = 32
 """Fewer files than this are not worth the start of another decoder."""
 _STARTED_EARLY = 4
 """The rest start with the first whole scan, since each holds some memory."""
-
-# glibc would hand a slice's buffers back to the system after each file, and fault them in for the next.
-_KEEP_BUFFERS = {"MALLOC_MMAP_THRESHOLD_": str(4 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(16 * 2**20)}
+_SEARCH_PATH = os.pathsep.join([str(Path(__file__).parents[2]), *filter(None, sys.path)])
+"""Read once: while another thread imports OpenCV, `sys.path` holds a folder that hides `typing`."""
 
 
 class _Decoder:
     def __init__(self) -> None:
         self._socket, theirs = socket.socketpair()
         single = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-        search_path = [str(Path(__file__).parents[2]), *filter(None, sys.path)]
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "drapnet.files.decoder"],
@@ -49,7 +47,7 @@ class _Decoder:
                 # Decoders' warnings quote header values, which are patient details.
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                env=os.environ | single | _KEEP_BUFFERS | {"PYTHONPATH": os.pathsep.join(search_path)},
+                env=os.environ | single | {"PYTHONPATH": _SEARCH_PATH},
             )
         self._readable = select.poll()
         self._readable.register(self._socket, select.POLLIN)

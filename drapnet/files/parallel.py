@@ -2,8 +2,8 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -24,15 +24,15 @@ def usable_cores(cgroup: Path = CGROUP) -> int:
     return cores
 
 
-CORES = usable_cores()
+_ALLOWED = os.environ.get("OMP_NUM_THREADS", "")
+CORES = int(_ALLOWED) if _ALLOWED.isdecimal() and int(_ALLOWED) else usable_cores()
+"""How many this process keeps busy."""
 
 
-def ahead(work: Callable[[T], R], items: Sequence[T], threads: int, depth: int) -> Generator[R, None, None]:
-    """`map`, with up to `depth` results made in the background before they are asked for."""
-    if len(items) <= 1:
-        yield from map(work, items)
-        return
-    pool = ThreadPoolExecutor(threads, "reading")
+def in_order(
+    pool: Executor, work: Callable[[T], R], items: Iterable[T], depth: int
+) -> Generator[R, None, None]:
+    """`map` in a pool. It takes an item only when fewer than `depth` results wait beyond the next."""
     waiting: deque[Future[R]] = deque()
     try:
         for item in items:
@@ -42,7 +42,20 @@ def ahead(work: Callable[[T], R], items: Sequence[T], threads: int, depth: int) 
         while waiting:
             yield waiting.popleft().result()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        for unwanted in waiting:
+            unwanted.cancel()
+
+
+def ahead(work: Callable[[T], R], items: Sequence[T], threads: int, depth: int) -> Generator[R, None, None]:
+    """`map`, with up to `depth` results made in the background before they are asked for."""
+    if len(items) <= 1:
+        yield from map(work, items)
+        return
+    pool = ThreadPoolExecutor(threads, "reading")
+    try:
+        yield from in_order(pool, work, items, depth)
+    finally:
+        pool.shutdown(wait=False)
 
 
 def ahead_in_batches(

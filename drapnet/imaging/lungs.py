@@ -1,16 +1,18 @@
 """Finding the lungs. A small U-Net does it, because a threshold loses consolidated lung."""
 
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from safetensors.torch import load_file
+from torch import Tensor
 
 from drapnet.imaging.convolutions import as_batch, fold_batch_norms
 from drapnet.imaging.fused import fuse_for_cpu
+from drapnet.imaging.resampling import Pictures
 from drapnet.imaging.unet import UNet
 
 WEIGHTS = Path(__file__).parent / "lungs-1.safetensors"
@@ -32,19 +34,16 @@ class LungFinder(UNet):
         return finder.eval()
 
 
-def resized(picture: NDArray[np.float32], side: int) -> NDArray[np.float32]:
-    """Squash to a square, averaging along an axis that shrinks and interpolating along one that grows."""
-    rows, columns = picture.shape
-    shrunk = cv2.resize(picture, (min(columns, side), min(rows, side)), interpolation=cv2.INTER_AREA)
-    return np.asarray(cv2.resize(shrunk, (side, side), interpolation=cv2.INTER_CUBIC), np.float32)
+def thumbnails(pictures: Pictures, wanted: Iterable[int]) -> Tensor:
+    """Whole pictures at SIDE×SIDE, each with its 2nd and 98th percentiles at 0 and 1."""
+    small = pictures.cut({index: pictures.whole(index) for index in wanted}, SIDE)
+    rank = SIDE**2 // 50
+    low, high = (small.flatten(1).kthvalue(k).values[:, None, None] for k in (rank + 1, SIDE**2 - rank))
+    return ((small - low) / (high - low).clamp(min=1e-6)).clamp(0, 1)
 
 
 def thumbnail(picture: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The whole picture at SIDE×SIDE, with its 2nd and 98th percentiles at 0 and 1."""
-    small = resized(picture, SIDE)
-    ordered = np.sort(small, axis=None)
-    low, high = ordered[small.size // 50], ordered[-small.size // 50]
-    return ((small - low) / max(high - low, 1e-6)).clip(0, 1)
+    return thumbnails(Pictures([picture]), [0])[0].numpy()
 
 
 @cache

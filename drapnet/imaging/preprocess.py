@@ -1,14 +1,18 @@
 """The one preprocessing, for training and serving alike. Its job is to make hospitals look the same."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import cv2
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from drapnet.imaging.crop import Crop
-from drapnet.imaging.lungs import SIDE, find_lungs, resized
+from drapnet.imaging.lungs import SIDE, find_lungs
+from drapnet.imaging.resampling import Pictures
 from drapnet.imaging.spec import Preprocessing
 
 HOUNSFIELD_RANGE = (-1024, 400)
@@ -30,8 +34,12 @@ class Prepared:
     """The lungs' share of the whole picture."""
 
 
+def without_extremes(pixels: NDArray[Any], hounsfield: bool) -> NDArray[Any]:
+    return pixels.clip(*HOUNSFIELD_RANGE) if hounsfield else pixels
+
+
 def grey_values(pixels: NDArray[Any], hounsfield: bool) -> NDArray[np.float32]:
-    return (pixels.clip(*HOUNSFIELD_RANGE) if hounsfield else pixels).astype(np.float32)
+    return without_extremes(pixels, hounsfield).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -46,39 +54,54 @@ class Framing:
     blanking: NDArray[np.float32]
     """(size, size): 0 in the chest cavity, rising to 1 well outside it."""
 
-    def cut(self, picture: NDArray[np.float32]) -> NDArray[np.float32]:
-        """(size, size), still in the picture's own units."""
-        return resized(picture[self.crop.region], len(self.lungs))
 
-    def scale(self, cut: NDArray[np.float32]) -> NDArray[np.float32]:
-        scaled = ((cut - self.air) / max(self.tissue - self.air, 1e-6)).clip(0, 1)
-        return ((scaled + (1 - scaled) * self.blanking) * 255).round() / np.float32(255)
+@dataclass(frozen=True)
+class Framed:
+    """A batch of slices. The tensors are (slices, size, size), on the pictures' device."""
+
+    framings: list[Framing]
+    cuts: Tensor
+    """In the pictures' own units."""
+    blanking: Tensor
+    images: Tensor
+    """The networks' input."""
 
 
 def prepare(pixels: NDArray[Any], hounsfield: bool, spec: Preprocessing) -> Prepared:
     """Turn an upright (rows, columns) slice into the networks' input."""
     picture = grey_values(pixels, hounsfield)
-    framing, cut = frame(picture, find_lungs(picture), spec)
-    return Prepared(framing.scale(cut), framing.crop, framing.lungs, framing.lung_share)
+    framed = frame(Pictures([picture]), {0: find_lungs(picture)}, [0], spec)
+    (framing,) = framed.framings
+    return Prepared(framed.images[0].numpy(), framing.crop, framing.lungs, framing.lung_share)
 
 
 def frame(
-    picture: NDArray[np.float32], lung_logits: NDArray[np.float32], spec: Preprocessing
-) -> tuple[Framing, NDArray[np.float32]]:
-    """The framing of a picture from `grey_values`, and its own cut."""
-    found = _without_specks(lung_logits)
-    if spec.method == "paper":
-        top, left = (round(side * PAPER_BORDER) for side in picture.shape)
-        crop = Crop(top, left, picture.shape[0] - 2 * top, picture.shape[1] - 2 * left)
-    else:
-        crop = _lung_crop(found > 0, picture.shape, spec.margin)
-    lungs = _within(found, crop, picture.shape, spec.size) > 0
-    cut = resized(picture[crop.region], spec.size)
-    if spec.method == "paper":
-        levels = float(picture.min()), float(picture.max()), np.zeros_like(cut)
-    else:
-        levels = _air_tissue_and_blanking(cut, lungs)
-    return Framing(crop, lungs, float((found > 0).mean()), *levels), cut
+    pictures: Pictures,
+    lung_logits: Mapping[int, NDArray[np.float32]],
+    leader_of: Sequence[int],
+    spec: Preprocessing,
+) -> Framed:
+    """Each picture gets the framing of its leader, which is a key of `lung_logits`, and may be itself."""
+    found = {leader: _without_specks(logits) for leader, logits in lung_logits.items()}
+    crops = {leader: _crop(found[leader] > 0, pictures.shapes[leader], spec) for leader in found}
+    cuts = pictures.cut({index: crops[leader] for index, leader in enumerate(leader_of)}, spec.size)
+    own = {}
+    for leader, cut in zip(found, cuts[list(found)].cpu().numpy(), strict=True):
+        lungs = _within(found[leader], crops[leader], pictures.shapes[leader], spec.size) > 0
+        if spec.method == "paper":
+            levels = *pictures.extremes(leader), np.zeros_like(cut)
+        else:
+            levels = _air_tissue_and_blanking(cut, lungs)
+        own[leader] = Framing(crops[leader], lungs, np.count_nonzero(found[leader] > 0) / SIDE**2, *levels)
+    framings = [own[leader] for leader in leader_of]
+    blanking = torch.from_numpy(np.stack([one.blanking for one in framings])).to(cuts.device)
+    air, span = cuts.new_tensor([(one.air, max(one.tissue - one.air, 1e-6)) for one in framings]).T[
+        ..., None, None
+    ]
+    scaled = (cuts - air).div_(span).clamp_(0, 1)
+    return Framed(
+        framings, cuts, blanking, (1 - scaled).mul_(blanking).add_(scaled).mul_(255).round_().div_(255)
+    )
 
 
 def _without_specks(logits: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -91,14 +114,17 @@ def _without_specks(logits: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.where(specks[parts], -logits, logits)
 
 
-def _lung_crop(lungs: NDArray[np.bool_], shape: tuple[int, ...], margin: float) -> Crop:
+def _crop(lungs: NDArray[np.bool_], shape: tuple[int, ...], spec: Preprocessing) -> Crop:
+    if spec.method == "paper":
+        top, left = (round(side * PAPER_BORDER) for side in shape)
+        return Crop(top, left, shape[0] - 2 * top, shape[1] - 2 * left)
     if not lungs.any():
         return Crop(0, 0, shape[0], shape[1])
     left, top, width, height = cv2.boundingRect(lungs.astype(np.uint8))
     spans = []
     for start, length, side in ((top, height, shape[0]), (left, width, shape[1])):
         middle = (start + length / 2) / SIDE
-        half = max(length / SIDE * (0.5 + margin), SMALLEST_CROP / 2)
+        half = max(length / SIDE * (0.5 + spec.margin), SMALLEST_CROP / 2)
         first, last = max(int((middle - half) * side), 0), min(int((middle + half) * side) + 1, side)
         spans.append((first, last - first))
     return Crop(spans[0][0], spans[1][0], spans[0][1], spans[1][1])

@@ -31,5 +31,7 @@ class UNet(nn.Module):
             levels.append(block(levels[-1]))
         features = levels.pop()
         for narrow, block in zip(self.narrow, self.up, strict=True):
-            features = block(functional.interpolate(narrow(features), scale_factor=2) + levels.pop())
-        return functional.pixel_shuffle(self.out(features), 2)
+            features = block(functional.interpolate(narrow(features), scale_factor=2).add_(levels.pop()))
+        # `pixel_shuffle`, in a third of its time on channels-last features.
+        quarters = self.out(features).unflatten(1, (-1, 2, 2))
+        return quarters.permute(0, 1, 4, 2, 5, 3).flatten(4).flatten(2, 3)

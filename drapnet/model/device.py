@@ -10,6 +10,8 @@ from torch import Tensor
 
 from drapnet.errors import Refused
 
+GPU_BATCH = 16
+
 log = logging.getLogger(__name__)
 
 

@@ -15,7 +15,7 @@ from drapnet.labels import LABELS
 from drapnet.model import int8
 from drapnet.model.bundle import Bundle
 from drapnet.model.cores import on_cores
-from drapnet.model.device import Replay, choose_device
+from drapnet.model.device import GPU_BATCH, Replay, choose_device
 from drapnet.model.gradcam import grad_cam, heat_levels, on_heat_grid
 from drapnet.model.grid import network_resampling
 from drapnet.model.heads import CLASSES, HEALTHY_INDEX, OTHER_INDEX
@@ -23,7 +23,6 @@ from drapnet.model.manifest import Calibration
 
 CPU_BATCH = 4
 """More slices at once than this overflow the processor's cache, and run slower."""
-GPU_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -107,9 +106,9 @@ class Ensemble:
             size = self.manifest.preprocessing.size
             self._replay = Replay(self._in_half, torch.zeros(GPU_BATCH, size, size, device=self.device))
 
-    def measure(self, images: NDArray[np.float32]) -> tuple[list[Tensor], Tensor, Tensor]:
+    def measure(self, images: NDArray[np.float32] | Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
         """Each member's raw (N, passes, 5) logits, the mean Grad-CAM and the novelty, on the CPU."""
-        slices, count = torch.from_numpy(images).to(self.device), len(self._networks)
+        slices, count = torch.as_tensor(images, device=self.device), len(self._networks)
         if self._replay:
             parts = [self._replay(part) for part in slices.split(GPU_BATCH)]
         else:
@@ -135,7 +134,7 @@ class Ensemble:
         logits = torch.stack([result.logits for result in results], dim=1)
         return Measured(logits, torch.stack(cams).mean(0), network.novelty(results[0].features))
 
-    def predict(self, images: NDArray[np.float32]) -> Prediction:
+    def predict(self, images: NDArray[np.float32] | Tensor) -> Prediction:
         """Answer for (N, size, size) slices from `prepare`. No slice's answer depends on the others."""
         return self.combine(*self.measure(images))
 

@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from drapnet.diagnosis.finding import LungFinding, SliceFinding, by_label
-from drapnet.diagnosis.outline import Outline, packed_cells
+from drapnet.diagnosis.outline import Outline, cells_of
 from drapnet.diagnosis.tally import Tally
 from drapnet.files.scan import Scan
 from drapnet.imaging.crop import Crop
+from drapnet.imaging.masks import pack_mask
 from drapnet.imaging.spec import Preprocessing
 from drapnet.labels import LABELS
 from drapnet.model.manifest import Manifest, Member
@@ -63,9 +65,8 @@ def read(*shapes, depths=None, step=5, shape=(200, 200), tilt=0, said=(), known=
         answer = replace(answer, crop=crop)
         position = -float(at) if known else None
         tally.slices.append(SliceFinding("f", 0, None, position, shape, answer if admitted else None))
-        tally.outlines.append(
-            Outline(packed_cells(logits, density), crop, shape, spacing) if admitted else None
-        )
+        cells = cells_of(*(torch.from_numpy(one).float()[None] for one in (logits, density)))[0].numpy()
+        tally.outlines.append(Outline(pack_mask(cells), crop, shape, spacing) if admitted else None)
     return tally.outcome(MANIFEST)
 
 

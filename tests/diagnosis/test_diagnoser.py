@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 import torch
 
-from drapnet.diagnosis.diagnoser import BATCH, Diagnoser
+from drapnet.diagnosis.diagnoser import BATCH, MOST_BATCHES, Diagnoser
 from drapnet.diagnosis.finding import Refusal
 from drapnet.files.reader import read
 from drapnet.files.sources import source_of
 from drapnet.imaging.heatmap import png
+from drapnet.model import cores
 from drapnet.model.ensemble import Ensemble
 from drapnet.phantom.anatomy import LUNG_HEIGHT, draw
 from drapnet.phantom.files import dicom_bytes, png_bytes, scan_files
@@ -84,7 +85,10 @@ def test_a_foreign_picture_is_left_out_of_one_case(diagnoser):
     assert "partial_lungs" in codes(finding)
 
 
-def test_pixels_are_let_go_batch_by_batch(diagnoser, series):
+def test_pixels_are_let_go_batch_by_batch(diagnoser, series, monkeypatch):
+    monkeypatch.setitem(BATCH, "cpu", 3)
+    monkeypatch.setitem(MOST_BATCHES, "cpu", 3)
+    monkeypatch.setattr(cores, "CORES", 2)
     scan = scans(series)[0]
     decoded, alive, most = list(scan.slices()), weakref.WeakSet(), []
 
@@ -95,7 +99,24 @@ def test_pixels_are_let_go_batch_by_batch(diagnoser, series):
             yield copy
 
     diagnoser.diagnose(replace(scan, slices=slices))
-    assert max(most) <= BATCH["cpu"] + 2 < len(decoded)
+    assert max(most) <= 3 * (3 + 2) + 2 < len(decoded) / 2
+
+
+def test_more_cores_change_no_answer(diagnoser, series, monkeypatch):
+    cases = [*scans(series[8:34]), *scans([("a.png", png_bytes(size=128)), ("b.png", NOISE)])]
+    answers = []
+    for count in (1, 3):
+        monkeypatch.setattr(cores, "CORES", count)
+        scan, picture, noise = diagnoser.diagnose_all(cases)
+        masks = [(one.file, one.lung and one.lung.mask) for one in scan.slices]
+        answers.append((scan.probabilities, scan.extent, masks, picture.probabilities, noise))
+    assert answers[0] == answers[1]
+
+
+def test_slices_at_almost_one_place_do_not_all_share_one_look(diagnoser):
+    files = [(f"{n}.dcm", dicom_bytes(size=128, level=0.5 + n / 20 / LUNG_HEIGHT)) for n in range(26)]
+    finding = diagnoser.diagnose(scans(files)[0])
+    assert 3 <= len({id(one.lung.heat) for one in finding.slices}) <= 6
 
 
 def test_a_device_out_of_memory_gets_smaller_batches(diagnoser, series, monkeypatch):

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from drapnet import metrics
 from drapnet.diagnosis.diagnoser import Diagnoser
 from drapnet.files.scan import Slice
-from drapnet.imaging.lungs import resized
 from drapnet.imaging.preprocess import Prepared, grey_values, prepare
+from drapnet.imaging.resampling import resized
 from drapnet.labels import CLEAR, DISEASES, LABELS
 from drapnet.model.bundle import Bundle
 from drapnet.model.ensemble import Ensemble

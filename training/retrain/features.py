@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from drapnet.imaging.convolutions import as_batch, fold_batch_norms
 from drapnet.model.bundle import Bundle
-from drapnet.model.ensemble import CPU_BATCH, GPU_BATCH
+from drapnet.model.device import GPU_BATCH
+from drapnet.model.ensemble import CPU_BATCH
 from drapnet.model.heads import EvidenceHead
 from training.retrain.windows import cut_windows
 

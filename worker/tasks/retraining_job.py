@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
+from drapnet.files.parallel import CORES
 from drapnet.jobs.leases import Lease
 from drapnet.labelled.identity import site_secret
 from drapnet.model.bundle import Bundle
-from drapnet.model.cores import CORES
 from drapnet.registry.bundles import checkout
 from drapnet.registry.runs import CHECKPOINTS
 
