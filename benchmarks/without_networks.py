@@ -13,25 +13,23 @@ import imagecodecs
 import numpy as np
 import psutil
 import typer
-from pydicom import uid
-from pydicom.encaps import encapsulate
+from pydicom import dcmread
+from pydicom.encaps import get_frame
 
 from benchmarks.timing import print_table
+from benchmarks.uploads import Uploads
 from drapnet.cases import pixels
 from drapnet.diagnosis.finding import CaseFinding
-from drapnet.files import reader
+from drapnet.files import messages, reader
 from drapnet.files.parallel import CORES
 from drapnet.files.scan import Scan, Slice
 from drapnet.jobs import job_queue, leases
-from drapnet.phantom.anatomy import LUNG_HEIGHT
-from drapnet.phantom.files import dicom_dataset
+from drapnet.memory import keep_freed_buffers
 from drapnet.settings import Settings
 from drapnet.store.site import Site, open_site
 from drapnet.uploads import intake
 from tests.stored_cases import finding_of, scan_of
 from worker.tasks import diagnose, models
-
-DRAWN = 10
 
 
 class NoNetworks:
@@ -47,19 +45,11 @@ class NoNetworks:
 
 
 def write_series(folder: Path, slices: int) -> tuple[list[Path], list[bytes]]:
-    """The files, and the JPEG stream in each."""
-    drawn = [dicom_dataset("COVID-19", level=(index + 0.5) / DRAWN) for index in range(DRAWN)]
-    streams = [
-        bytes(imagecodecs.jpeg8_encode(one.pixel_array, lossless=True, bitspersample=16)) for one in drawn
-    ]
+    """The scan that `benchmarks.service` sends: its files, and the JPEG stream in each."""
     paths = [folder / f"{index}.dcm" for index in range(slices)]
-    for index, path in enumerate(paths):
-        dataset = drawn[index % DRAWN]
-        dataset.add_new("PixelData", "OB", encapsulate([streams[index % DRAWN]]))
-        dataset.file_meta.TransferSyntaxUID = uid.JPEGLosslessSV1
-        dataset.ImagePositionPatient[2] = round(-LUNG_HEIGHT * index / slices, 2)
-        dataset.save_as(path, enforce_file_format=True)
-    return paths, [streams[index % DRAWN] for index in range(slices)]
+    for path, content in zip(paths, Uploads().lossless_scan(slices), strict=True):
+        path.write_bytes(content)
+    return paths, [get_frame(dcmread(path).PixelData, 0) for path in paths]
 
 
 def timed(work: Callable[[], object]) -> tuple[float, float, float]:
@@ -80,24 +70,34 @@ def floor(streams: list[bytes]) -> None:
 
 
 def through_the_worker(site: Site, paths: list[Path]) -> tuple[float, float, float]:
-    """As `timed`, but the last figure leaves out compression, which runs outside the GIL."""
+    """As `timed`, but the last figure leaves out what other threads do outside the GIL.
+
+    That is receiving pixels from the decoders, and compressing and writing them.
+    """
     with site.session() as db:
         intake.submit_files_and_commit(db, [(path.name, path) for path in paths], origin="import")
     [lease] = leases.claim(site, job_queue.SCANS)
-    packing, pack = [], pixels.pack
+    spent = []
 
-    def timed_pack(values: np.ndarray) -> bytes:
-        started = time.thread_time()
-        packed = pack(values)
-        packing.append(time.thread_time() - started)
-        return packed
+    def counted(function: Callable[..., object]) -> Callable[..., object]:
+        def call(*arguments: object) -> object:
+            started = time.thread_time()
+            result = function(*arguments)
+            spent.append(time.thread_time() - started)
+            return result
 
-    with patch.object(pixels, "pack", timed_pack):
+        return call
+
+    with (
+        patch.object(pixels.SliceWriter, "_store", counted(pixels.SliceWriter._store)),
+        patch.object(messages, "_read", counted(messages._read)),
+    ):
         seconds, cpu, own = timed(lambda: diagnose.run(lease))
-    return seconds, cpu, own - sum(packing)
+    return seconds, cpu, own - sum(spent)
 
 
 def main(slices: Annotated[int, typer.Option(min=20)] = 300, rounds: int = 5) -> None:
+    keep_freed_buffers(16)
     reader.warm_up()
     with tempfile.TemporaryDirectory() as folder, patch.object(models, "serving") as serving:
         serving.return_value = NoNetworks(slices)

@@ -1,5 +1,6 @@
 """The log of who sent, saw, voted on, exported or deleted what."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -48,6 +49,12 @@ class AuditPage(BaseModel):
 def record(db: Session, user: User | None, action: str, case_id: str | None = None, **detail: Any) -> None:
     """Add an event to the caller's transaction. `detail` must hold nothing about a patient."""
     db.add(AuditEvent(user_id=user.id if user else None, action=action, case_id=case_id, detail=detail))
+
+
+def record_each(db: Session, user: User, action: str, case_ids: Iterable[str]) -> None:
+    """As `record`, for many cases in one statement."""
+    event = {"user_id": user.id, "action": action, "detail": {}}
+    insert_rows(db, AuditEvent, [event | {"case_id": case_id} for case_id in case_ids])
 
 
 def record_upload(db: Session, upload: Upload, **detail: Any) -> None:

@@ -12,7 +12,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from drapnet.store.site import site_of
-from drapnet.store.tables.base import Base, UtcTime, now
+from drapnet.store.tables.base import Base, UtcTime, now, table_of
 from drapnet.store.tables.changes import Change, ChangeCounter
 
 # As text, because SQLAlchemy compiles its own upserts anew each time, and every result passes here.
@@ -20,6 +20,7 @@ _NOTE = text(
     f"INSERT INTO {Change.__tablename__} (case_id, at) VALUES (:case_id, :at) "
     "ON CONFLICT (case_id) DO UPDATE SET at = excluded.at, number = NULL"
 ).bindparams(bindparam("at", type_=UtcTime))
+_NUMBER = table_of(Change).update().where(Change.case_id == bindparam("case"))
 
 
 def note_change(db: Session, case_id: str) -> None:
@@ -43,8 +44,8 @@ def number_and_commit(db: Session, most: int) -> None:
     if case_ids:
         # A restored backup puts the counter back. The clock keeps new numbers above the followers' cursors.
         first = max(last + 1, time.time_ns() // 1000)
-        numbered = [{"case_id": one, "number": number} for number, one in enumerate(case_ids, first)]
-        db.execute(update(Change), numbered)
+        numbered = [{"case": one, "number": number} for number, one in enumerate(case_ids, first)]
+        db.connection().execute(_NUMBER, numbered)
         db.execute(update(ChangeCounter).values(last=first + len(case_ids) - 1))
     db.commit()
 

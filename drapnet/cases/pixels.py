@@ -1,5 +1,6 @@
 """Stored slices: one blob for a case, with each slice compressed on its own."""
 
+import threading
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -18,8 +19,8 @@ from drapnet.store.tables.cases import Slice
 FORMAT = b"\x01"
 """Zstandard over all the low bytes, then all the high bytes, which are nearly constant."""
 
-_PACKED_AT_ONCE = 4
-"""So few slices are packed by the caller, which is quicker than starting threads."""
+_PIXELS_AT_ONCE = 8 * 512 * 512
+"""So many are handed to another core together. The caller packs fewer itself, which is quicker."""
 
 
 def case_prefix(case_id: str) -> str:
@@ -79,14 +80,16 @@ class SavedSlices:
 
 
 class SliceWriter:
-    """Streams one case's slices to storage, from head to feet. They are compressed on other cores."""
+    """Streams one case's slices to storage, from head to feet. Other cores compress and write them."""
 
     def __init__(self, blobs: Blobs, case_id: str) -> None:
         self._blobs = blobs
         self._draft = blobs.draft()
         self._saved = SavedSlices(case_id, f"{case_prefix(case_id)}/pixels-{new_id()}", [])
         self._pool = ThreadPoolExecutor(CORES, "packing")
-        self._packing: deque[tuple[SliceRow, Future[bytes]]] = deque()
+        self._held: list[tuple[SliceRow, NDArray[np.int16]]] = []
+        self._storing: deque[Future[None]] = deque()
+        self._writing = threading.Lock()
 
     @property
     def rows(self) -> list[SliceRow]:
@@ -117,26 +120,29 @@ class SliceWriter:
                 "size": 0,
             }
         )
-        if len(self.rows) <= _PACKED_AT_ONCE:
-            self._write(self.rows[-1], pack(one.pixels))
-        else:
-            self._packing.append((self.rows[-1], self._pool.submit(pack, one.pixels)))
-            self._write_packed(waiting=4 * CORES)
+        self._held.append((self.rows[-1], one.pixels))
+        if len(self._held) * one.pixels.size >= _PIXELS_AT_ONCE:
+            self._storing.append(self._pool.submit(self._store, self._held))
+            self._held = []
+            self._wait(unfinished=CORES)
 
     def publish(self) -> SavedSlices:
-        self._write_packed(waiting=0)
+        self._store(self._held)
+        self._wait(unfinished=0)
         self._pool.shutdown(wait=False)
         self._blobs.publish(self._draft, self._saved.blob)
         return self._saved
 
     def discard(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        self._pool.shutdown(cancel_futures=True)
         self._blobs.discard(self._draft)
 
-    def _write_packed(self, waiting: int) -> None:
-        while len(self._packing) > waiting:
-            row, packed = self._packing.popleft()
-            self._write(row, packed.result())
+    def _wait(self, unfinished: int) -> None:
+        while len(self._storing) > unfinished:
+            self._storing.popleft().result()
 
-    def _write(self, row: SliceRow, packed: bytes) -> None:
-        row["start"], row["size"] = self._draft.tell(), self._draft.write(packed)
+    def _store(self, slices: list[tuple[SliceRow, NDArray[np.int16]]]) -> None:
+        for row, pixels in slices:
+            packed = pack(pixels)
+            with self._writing:
+                row["start"], row["size"] = self._draft.tell(), self._draft.write(packed)

@@ -122,6 +122,8 @@ def _tag(keyword: str) -> tuple[BaseTag, str]:
     return Tag(keyword), dictionary_VR(keyword)
 
 
+# The files of a series repeat nearly every value.
+@lru_cache(maxsize=512)
 def _plain_text(value: bytes) -> str | None:
     if not _PLAIN.fullmatch(value):
         return None

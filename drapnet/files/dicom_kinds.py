@@ -1,6 +1,7 @@
 """Tell from its header that a DICOM object is no CT slice in Hounsfield units."""
 
 import re
+from functools import lru_cache
 
 from pydicom import uid
 
@@ -66,6 +67,8 @@ def check_is_ct(file: DicomFile, sop_class: str) -> None:
         raise Unreadable("not_ct", f"This is {MODALITIES.get(modality, what)}. Only chest CT is read.")
 
 
+# The files of a series repeat these texts.
+@lru_cache
 def check_is_a_slice(image_type: str) -> None:
     for what, words in _NOT_SLICES.items():
         if words.search(image_type):
@@ -74,6 +77,7 @@ def check_is_a_slice(image_type: str) -> None:
         raise _material_map()
 
 
+@lru_cache
 def check_description(description: str, derived: bool, thickness: float | None) -> None:
     """Some scanners say only here what a series is. A thin original "for MIP" is an ordinary series."""
     if _DESCRIBED_PROJECTION.search(description) and (derived or (thickness or 0) >= _SLAB_MM):

@@ -2,7 +2,6 @@
 
 import re
 import struct
-from pathlib import PurePosixPath
 from typing import Literal
 
 from drapnet.files.scan import Unreadable
@@ -42,6 +41,9 @@ OTHER_FORMATS = {
 ACCEPTED = "Send DICOM, NIfTI, NRRD, MetaImage, PNG, JPEG, TIFF or BMP files, loose or in a zip, 7z or tar."
 
 _VOXELS = re.compile(r"\.(z?raw|img|dat|bin)(\.gz|\.bz2)?$", re.IGNORECASE)
+_CLUTTER = re.compile(
+    r"(^|[/\\])(__MACOSX([/\\]|$)|(\._[^/\\]*|(?i:\.ds_store|thumbs\.db|desktop\.ini))[/\\]*$)"
+)
 _METAIMAGE = re.compile(rb"^\s*(ObjectType|NDims|DimSize)\s*=", re.MULTILINE)
 
 
@@ -73,12 +75,7 @@ def sniff(head: bytes, name: str) -> Format:
 
 def is_clutter(name: str) -> bool:
     """Whether an operating system, not the sender, put this file in the folder."""
-    path = PurePosixPath(name.replace("\\", "/"))
-    return (
-        "__MACOSX" in path.parts
-        or path.name.startswith("._")
-        or path.name.lower() in {".ds_store", "thumbs.db", "desktop.ini"}
-    )
+    return _CLUTTER.search(name) is not None
 
 
 def _starts_with_a_dicom_element(head: bytes) -> bool:

@@ -13,7 +13,7 @@ from drapnet.files import limits
 from drapnet.files.scan import Details, Kind, Placement, Units, Unreadable
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Frame:
     """One slice that has not been decoded. Its geometry is that of `Slice`."""
 
@@ -34,7 +34,7 @@ class Frame:
     """Its place from the head, where that is known and its position is not."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Header:
     kind: Kind
     frames: list[Frame]
@@ -52,7 +52,7 @@ class Header:
     """Why `frames` can't be decoded. The header still tells which scan has lost them."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Pixels:
     values: NDArray[np.int16]
     units: Units

@@ -13,14 +13,14 @@ import sys
 import threading
 import weakref
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from drapnet.files import limits, messages
 from drapnet.files.parallel import CORES
 from drapnet.files.scan import Unreadable
-from drapnet.files.spool import Extent, Stored
+from drapnet.files.spool import Extent, Stored, extents_of
 
 Request = tuple[Any, ...]
 """A key of `decoder.VERBS`, and its arguments."""
@@ -96,10 +96,9 @@ class Decoders:
         """Have `drapnet.files.decoder` carry out the request on the file. An archive unpacks to `target`."""
         seconds = limits.DECODER_SECONDS + file.size / (10 * limits.MEGABYTE)
         seconds += target.size / (2 * limits.MEGABYTE) if target else 0
-        with self._slots, ExitStack() as lent:
+        with self._slots, extents_of([one for one in (file, target) if one]) as extents:
             if file in self._failures:
                 raise _failed(self._failures[file])
-            extents = [lent.enter_context(one.extent()) for one in (file, target) if one]
             # A child can die of something other than this file, such as a signal to the whole group.
             for take in (self._take, _Decoder):
                 decoder = take()
@@ -122,8 +121,8 @@ class Decoders:
     def ask_each(self, asks: Sequence[tuple[Request, Stored]]) -> list[Any]:
         """Each answer or `Unreadable`, in one exchange. If the decoder fails, each is asked for alone."""
         if len(asks) > 1 and not any(file in self._failures for _, file in asks):
-            with self._slots, ExitStack() as lent:
-                together = [(request, [lent.enter_context(file.extent())]) for request, file in asks]
+            with self._slots, extents_of([file for _, file in asks]) as extents:
+                together = [(request, [extent]) for (request, _), extent in zip(asks, extents, strict=True)]
                 decoder = self._take()
                 with suppress(EOFError, OSError):
                     answers = decoder.ask(together, limits.DECODER_SECONDS)

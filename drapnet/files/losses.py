@@ -51,7 +51,7 @@ class Losses:
     def _by_neighbours(self, stack: list[Member]) -> int:
         """A scan of one file, such as a volume, can't have lost another."""
         names = {member.file.name for member in stack}
-        if len(names) < 2:
+        if len(names) < 2 or not (self._by_folder or self._by_name):
             return 0
         folders, patterns = set(map(posixpath.dirname, names)), set(map(_name_pattern, names))
         return sum(self._by_folder[one] for one in folders) + sum(self._by_name[one] for one in patterns)

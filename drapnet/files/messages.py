@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-MOST_FILES = 4
+MOST_FILES = 16
 """Of one request."""
 
 _SIZE = struct.Struct("<Q")

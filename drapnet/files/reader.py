@@ -29,7 +29,9 @@ def read(sources: Iterable[Source], one_case: bool = False) -> Reading:
     skipped: list[Skipped] = []
     items = unpack(sources)
     threads = decoders.worth_asking(len(items))
-    with closing(ahead_in_batches(_read_headers, items, threads, 16 * threads, MOST_FILES)) as files:
+    with closing(
+        ahead_in_batches(_read_headers, items, threads, 2 * MOST_FILES * threads, MOST_FILES)
+    ) as files:
         for found, left_out in files:
             members += found
             skipped += left_out

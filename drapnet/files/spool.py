@@ -4,8 +4,8 @@ import io
 import os
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
@@ -27,28 +27,31 @@ class Extent(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """One file of an upload. It holds no descriptor of its own until `extent` is entered."""
+    """One file of an upload: a run of bytes in a file on disk. It holds no descriptor of its own."""
 
     name: str
     size: int
-    extent: Callable[[], AbstractContextManager[Extent]]
+    holder: Callable[[], AbstractContextManager[IO[bytes]]]
+    offset: int
 
-    @classmethod
-    def in_place(cls, name: str, open_file: Callable[[], IO[bytes]], offset: int, size: int) -> "Stored":
-        @contextmanager
-        def extent() -> Iterator[Extent]:
-            with open_file() as file:
-                yield Extent(file.fileno(), offset, size)
+    @contextmanager
+    def extent(self) -> Iterator[Extent]:
+        with self.holder() as file:
+            yield self.within(file)
 
-        return cls(name, size, extent)
+    def within(self, holder: IO[bytes]) -> Extent:
+        return Extent(holder.fileno(), self.offset, self.size)
 
     def part(self, name: str, start: int, size: int) -> "Stored":
-        @contextmanager
-        def extent() -> Iterator[Extent]:
-            with self.extent() as whole:
-                yield Extent(whole.descriptor, whole.offset + start, size)
+        return Stored(name, size, self.holder, self.offset + start)
 
-        return Stored(name, size, extent)
+
+@contextmanager
+def extents_of(files: Sequence[Stored]) -> Iterator[list[Extent]]:
+    """Files that lie in one holder share its descriptor."""
+    with ExitStack() as stack:
+        opened = {holder: stack.enter_context(holder()) for holder in {file.holder for file in files}}
+        yield [file.within(opened[file.holder]) for file in files]
 
 
 class Spool:
@@ -70,14 +73,14 @@ class Spool:
             file.truncate()
             raise
         file.flush()
-        return self._stored(name, offset, file.tell() - offset)
+        return Stored(name, file.tell() - offset, self._lend, offset)
 
     def reserve(self, name: str, size: int) -> Stored:
         """Room for decoder processes to fill."""
         file = self._open()
         offset = file.tell()
         file.truncate(file.seek(offset + size))
-        return self._stored(name, offset, size)
+        return Stored(name, size, self._lend, offset)
 
     def _open(self) -> IO[bytes]:
         if self._file is None:
@@ -85,8 +88,8 @@ class Spool:
             weakref.finalize(self, self._file.close)
         return self._file
 
-    def _stored(self, name: str, offset: int, size: int) -> Stored:
-        return Stored(name, size, lambda: nullcontext(Extent(self._open().fileno(), offset, size)))
+    def _lend(self) -> AbstractContextManager[IO[bytes]]:
+        return nullcontext(self._open())
 
 
 class _Window(io.RawIOBase):

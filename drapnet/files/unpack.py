@@ -68,7 +68,7 @@ class _Unpacker:
             head = file.read(min(HEAD, size))
             kind = sniff(head, source.name)
             if on_disk:
-                stored = Stored.in_place(source.name, source.open, offset, size)
+                stored = Stored(source.name, size, source.open, offset)
             else:
                 stored = self._spool.keep(source.name, chain([head], streams.chunks(file, size - len(head))))
         self.received += stored.size

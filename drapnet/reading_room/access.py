@@ -58,6 +58,5 @@ def view_model_pictures_and_commit(db: Session, user: User, case: Case) -> None:
 def note_listing_and_commit(db: Session, user: User, case_ids: Collection[str]) -> None:
     """Call this before showing a list of cases. A program's list is logged, as it may never open them."""
     if may(user, "see_every_case") and not may(user, "use_pages"):
-        for case_id in case_ids:
-            audit.record(db, user, "listed", case_id)
+        audit.record_each(db, user, "listed", case_ids)
         db.commit()

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session, aliased
 from drapnet.labels import HEALTHY, LABELS, OTHER
 from drapnet.reading_room import case_state, independence, permissions
 from drapnet.store.tables.accounts import User
-from drapnet.store.tables.base import now
+from drapnet.store.tables.base import now, seconds_between
 from drapnet.store.tables.cases import Case
 from drapnet.store.tables.reading_room import Feedback, StoredFinalLabel, Vote
 from drapnet.store.tables.results import Result
@@ -218,27 +218,32 @@ def _pairs(db: Session, counted: Counted) -> dict[tuple[str, str], NDArray[np.in
 
 def _turnaround(db: Session, counted: Counted) -> Turnaround:
     first_vote = select(func.min(Vote.at)).where(Vote.case_id == Case.id, Vote.place == 1).scalar_subquery()
-    times = (
-        select(Upload.created_at, Case.created_at, first_vote, StoredFinalLabel.at)
+    steps = Case.created_at, first_vote, StoredFinalLabel.at
+    waits = (
+        select(*(seconds_between(db, Upload.created_at, reached) for reached in steps))
         .join_from(Case, Upload)
         .outerjoin(StoredFinalLabel, StoredFinalLabel.case_id == Case.id)
         .where(counted, Upload.origin != "import")
     )
-    waits: list[list[float]] = [[], [], []]
-    for arrived, *steps in db.connection().execute(times):
-        for seconds, reached in zip(waits, steps, strict=True):
-            if reached:
-                seconds.append((reached - arrived).total_seconds())
-    answered, voted, final = (_wait(seconds, len(waits[0])) for seconds in waits)
+    rows = db.connection().execute(waits).all()
+    answered, voted, final = (
+        _wait(np.array([row[step] for row in rows], float)) for step in range(len(steps))
+    )
     return Turnaround(to_answer=answered, to_first_vote=voted, to_final=final)
 
 
-def _wait(seconds: list[float], cases: int) -> Wait:
-    """Interpolation would give a time that fewer than 90% of the cases met."""
+def _wait(waits: NDArray[np.float64]) -> Wait:
+    """NaN stands for a step that was not reached."""
+    seconds = waits[~np.isnan(waits)].round(3)
+    # Interpolation would give a time that fewer than 90% of the cases met.
     median, p90 = (
-        (np.median(seconds), np.percentile(seconds, 90, method="inverted_cdf")) if seconds else (None, None)
+        (np.median(seconds), np.percentile(seconds, 90, method="inverted_cdf"))
+        if len(seconds)
+        else (None, None)
     )
-    return Wait(cases=len(seconds), median_seconds=median, p90_seconds=p90, not_reached=cases - len(seconds))
+    return Wait(
+        cases=len(seconds), median_seconds=median, p90_seconds=p90, not_reached=len(waits) - len(seconds)
+    )
 
 
 def _feedback(db: Session, counted: Counted) -> FeedbackCounts:

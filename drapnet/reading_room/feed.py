@@ -70,8 +70,7 @@ def page_and_commit(db: Session, follower: User, query: FeedQuery) -> Feed:
     after = int(query.after or 0)
     found = db.execute(_CHANGED.where(Change.number > after).limit(query.limit + 1)).all()
     rows = found[: query.limit]
-    for row in rows:
-        audit.record(db, follower, "feed", row.case_id)
+    audit.record_each(db, follower, "feed", (row.case_id for row in rows))
     db.commit()
     return Feed(
         changes=[ChangedCase.model_validate(row._asdict()) for row in rows],

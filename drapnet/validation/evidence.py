@@ -56,7 +56,7 @@ def gather(
         .add_columns(Case.study_date, Case.lung_rank, Case.slice_count)
         .add_columns(Result.label.label("answer"), Result.probabilities, Result.finding, Result.differential)
         .add_columns(Result.extent["percent"].as_float(), Result.review_reasons, Result.id.label("result"))
-        .add_columns(Case.scanner, Case.created_at)
+        .add_columns(Case.scanner, *([Case.created_at] if "month" in columns else []))
         .add_columns(*(Case.scan["details", name].as_string().label(name) for name in in_header))
         .select_from(labels)
         .join(Case, Case.id == labels.c.case_id)
@@ -65,7 +65,7 @@ def gather(
     )
     if not independent:
         labelled = labelled.where(labels.c.source == MODEL_IN_VIEW)
-    oldest_first = sorted(db.connection().execute(labelled), key=lambda row: row.result or "")
+    oldest_first = sorted(db.connection().execute(labelled).all(), key=lambda row: row.result or "")
     rows = {row.id: row for row in oldest_first}.values()
     learnt = _learnt_patients(db, model.learnt, rows)
     found = Evidence([], [], 0, Counter())

@@ -176,11 +176,11 @@ def _open(lease: Lease[DiagnosePayload], cleanup: ExitStack) -> Work | None:
     if upload is None or upload.job_id != lease.id:
         lease.finish()
         return None
-    paths = {}
+    openers = {}
     for blob in {file.blob for file in files}:
-        paths[blob] = cleanup.enter_context(lease.site.blobs.local(blob))
+        openers[blob] = partial(_open_blob, lease, cleanup.enter_context(lease.site.blobs.local(blob)))
         lease.progress()
-    sources = [Source(f.name, partial(_open_blob, lease, paths[f.blob]), (f.start, f.size)) for f in files]
+    sources = [Source(name, openers[blob], (start, size)) for name, blob, start, size in files]
     work = Work(lease, upload, sources, cleanup)
     queue = queue_for(files=len(files), size=sum(file.size for file in files), slices=work.total)
     return None if _moves_to_the_scans_queue(lease, queue) else work
@@ -202,4 +202,4 @@ def _earlier_cases(lease: Lease[DiagnosePayload], upload: Upload, scans: Sequenc
 def _open_blob(lease: Lease[DiagnosePayload], path: Path) -> IO[bytes]:
     # Sorting thousands of files takes a while, and this is the sign that it goes on.
     lease.progress()
-    return path.open("rb")
+    return path.open("rb", buffering=0)

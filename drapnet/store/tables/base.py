@@ -7,7 +7,21 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, DateTime, Dialect, Insert, MetaData, Table, Text, TypeDecorator
+from sqlalchemy import (
+    JSON,
+    ColumnElement,
+    DateTime,
+    Dialect,
+    Float,
+    Insert,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    cast,
+    extract,
+    func,
+)
 from sqlalchemy.orm import DeclarativeBase, Session
 
 
@@ -36,6 +50,13 @@ class UtcTime(TypeDecorator[datetime]):
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and value.replace(tzinfo=UTC)
+
+
+def seconds_between(db: Session, earlier: Any, later: Any) -> ColumnElement[float]:
+    """Of two `UtcTime` columns, to the millisecond."""
+    if db.get_bind().dialect.name == "sqlite":
+        return (func.julianday(later) - func.julianday(earlier)) * 86_400
+    return cast(extract("epoch", later - earlier), Float)
 
 
 class SafeText(TypeDecorator[str]):
