@@ -75,6 +75,8 @@ def create_app(site: Site) -> FastAPI:
         redoc_url=None,
         responses=PROBLEMS,
         lifespan=_lifespan,
+        # It would record the text of errors, which may quote a patient's details.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.site = site
     app.state.waiter = Waiter()

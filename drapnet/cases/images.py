@@ -5,6 +5,7 @@ The caller checks who asks.
 
 import math
 from base64 import b64encode
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
@@ -30,26 +31,19 @@ LibraryMethod = Literal["gradcam++", "layercam"]
 EXPLAIN = "explain"
 
 _SLICE = select(Slice).where(Slice.case_id == bindparam("case"), Slice.index == bindparam("index"))
-_HEAT: Select[*tuple[Any, ...]] = (
-    select(Slice, SliceResult.crop, SliceResult.heat, Result.label, Result.probabilities)
-    .join_from(Slice, Result, Result.id == bindparam("result"))
-    .outerjoin(SliceResult, (SliceResult.slice_id == Slice.id) & (SliceResult.result_id == Result.id))
-    .where(Slice.case_id == bindparam("case"))
-    .order_by(Slice.index)
-)
-_HEAT_OF_SLICE = _HEAT.where(Slice.index == bindparam("index"))
-_MASK = select(SliceResult.mask, SliceResult.crop).filter_by(
-    result_id=bindparam("result"), slice_id=bindparam("slice")
-)
-_MASKS = (
-    select(SliceResult.mask, SliceResult.crop)
-    .select_from(Slice)
+_LAYERS = (
+    select(Slice.id, Slice.rows, Slice.columns, SliceResult.crop)
     .outerjoin(
         SliceResult, (SliceResult.slice_id == Slice.id) & (SliceResult.result_id == bindparam("result"))
     )
     .where(Slice.case_id == bindparam("case"))
     .order_by(Slice.index)
 )
+_HEAT = _LAYERS.add_columns(SliceResult.heat, Result.label, Result.probabilities).join_from(
+    Slice, Result, Result.id == bindparam("result")
+)
+_MASKS = _LAYERS.add_columns(SliceResult.mask)
+_HEAT_OF_SLICE, _MASK_OF_SLICE = (every.where(Slice.index == bindparam("index")) for every in (_HEAT, _MASKS))
 
 
 class ExplainPayload(TypedDict):
@@ -90,58 +84,65 @@ def image_png(db: Session, case: Case, index: int) -> bytes:
 
 def overlay_of(db: Session, case: Case, stored: Slice) -> NDArray[np.uint8]:
     """(rows, columns, 3) RGB, with the heat that explains the case's label."""
-    wanted = {"case": case.id, "result": case.result_id, "index": stored.index}
-    _, crop, grids, answered, probabilities = db.execute(_HEAT_OF_SLICE, wanted).one()
-    return heatmap.overlay(_grey(db, stored), _heat(stored, crop, grids, answered, probabilities))
+    layer = _layer(db, _HEAT_OF_SLICE, case, stored.index)
+    return heatmap.overlay(_grey(db, stored), _heat(layer, layer.heat, None))
 
 
-def mask_of(db: Session, case: Case, stored: Slice) -> NDArray[np.uint8]:
+def mask_of(db: Session, case: Case, index: int) -> NDArray[np.uint8]:
     """(rows, columns) of `masks.OUTSIDE`, `LUNG` and `OPACITY`, by the case's newest result."""
-    found = db.execute(_MASK, {"result": case.result_id, "slice": stored.id}).first()
-    packed, crop = (found.mask, Crop(*found.crop)) if found else (None, None)
-    return masks.mask_picture(packed, crop, (stored.rows, stored.columns))
+    layer = _layer(db, _MASK_OF_SLICE, case, index)
+    return masks.mask_picture(layer.mask, layer.crop and Crop(*layer.crop), (layer.rows, layer.columns))
 
 
 def mask_png(db: Session, case: Case, index: int) -> bytes:
     _require_masks(case)
-    return heatmap.png(mask_of(db, case, _slice(db, case, index)))
+    return heatmap.png(mask_of(db, case, index))
 
 
 def opacity_grids(db: Session, case: Case) -> list[OpacityGrid | None]:
     """Every slice's opacities, from head to feet."""
     _require_masks(case)
-    rows = db.execute(_MASKS, {"case": case.id, "result": case.result_id})
-    return [_opacity_grid(masks.unpack_mask(packed), crop) if packed else None for packed, crop in rows]
+    layers = _layers(db, _MASKS, case)
+    return [_opacity_grid(masks.unpack_mask(one.mask), one.crop) if one.mask else None for one in layers]
 
 
 def heat_png_and_commit(
     db: Session, case: Case, index: int, label: Label | None, method: Method, overlay: bool
 ) -> bytes | Pending:
     """The heat alone, or blended over the slice. A slice with no lung has none."""
-    row = db.execute(_HEAT_OF_SLICE, {"case": case.id, "result": case.result_id, "index": index}).first()
-    if row is None:
-        raise _no_such_slice(case)
-    stored, crop, grids, answered, probabilities = row
+    layer = _layer(db, _HEAT_OF_SLICE, case, index)
+    grids = layer.heat
     if grids and method != "gradcam":
-        grids = _library_grids_and_commit(db, case, stored, method)
+        grids = _library_grids_and_commit(db, case, layer.id, method)
     if isinstance(grids, Pending):
         return grids
-    heat = _heat(stored, crop, grids, label or answered, probabilities)
-    return heatmap.png(heatmap.overlay(_grey(db, stored), heat) if overlay else heat)
+    heat = _heat(layer, grids, label)
+    return heatmap.png(heatmap.overlay(_grey(db, _slice(db, case, index)), heat) if overlay else heat)
 
 
 def heat_grids(db: Session, case: Case, label: Label | None) -> list[HeatGrid | None]:
     """Every slice's grid, from head to feet."""
     found: list[HeatGrid | None] = []
-    for _, crop, grids, answered, probabilities in db.execute(
-        _HEAT, {"case": case.id, "result": case.result_id}
-    ):
-        if grids:
-            grid = _grid(grids, explained_disease(label or answered, probabilities))
-            found.append(HeatGrid(crop=tuple(crop), size=len(grid), grid=b64encode(grid.tobytes()).decode()))
+    for layer in _layers(db, _HEAT, case):
+        if layer.heat:
+            grid = _grid(layer, layer.heat, label)
+            found.append(
+                HeatGrid(crop=tuple(layer.crop), size=len(grid), grid=b64encode(grid.tobytes()).decode())
+            )
         else:
             found.append(None)
     return found
+
+
+def _layers(db: Session, query: Select[*tuple[Any, ...]], case: Case, **more: int) -> Sequence[Any]:
+    """What the case's newest result lays over its slices."""
+    return db.connection().execute(query, {"case": case.id, "result": case.result_id, **more}).all()
+
+
+def _layer(db: Session, query: Select[*tuple[Any, ...]], case: Case, index: int) -> Any:
+    if found := _layers(db, query, case, index=index):
+        return found[0]
+    raise _no_such_slice(case)
 
 
 def _require_masks(case: Case) -> None:
@@ -158,26 +159,25 @@ def _opacity_grid(grid: NDArray[np.uint8], crop: list[int]) -> OpacityGrid | Non
 
 
 def _library_grids_and_commit(
-    db: Session, case: Case, stored: Slice, method: LibraryMethod
+    db: Session, case: Case, slice_id: str, method: LibraryMethod
 ) -> bytes | Pending:
-    key = f"{case_prefix(case.id)}/{method.replace('+', 'p')}-{case.result_id}-{stored.id}"
+    key = f"{case_prefix(case.id)}/{method.replace('+', 'p')}-{case.result_id}-{slice_id}"
     try:
         return site_of(db).blobs.read(key)
     except FileNotFoundError:
-        payload = ExplainPayload(result=case.result_id, slice=stored.id, method=method, blob=key)
+        payload = ExplainPayload(result=case.result_id, slice=slice_id, method=method, blob=key)
         return Pending(job_queue.ensure_and_commit(db, EXPLAIN, job_queue.HEATMAPS, payload, key).id)
 
 
-def _heat(
-    stored: Slice, crop: list[int], grids: bytes | None, label: Label, probabilities: dict[Label, float]
-) -> NDArray[np.uint8]:
-    shape = (stored.rows, stored.columns)
+def _heat(layer: Any, grids: bytes | None, label: Label | None) -> NDArray[np.uint8]:
+    shape = (layer.rows, layer.columns)
     if not grids:
         return np.zeros(shape, np.uint8)
-    return heatmap.heat_picture(_grid(grids, explained_disease(label, probabilities)), Crop(*crop), shape)
+    return heatmap.heat_picture(_grid(layer, grids, label), Crop(*layer.crop), shape)
 
 
-def _grid(grids: bytes, disease: Label) -> NDArray[np.uint8]:
+def _grid(layer: Any, grids: bytes, label: Label | None) -> NDArray[np.uint8]:
+    disease = explained_disease(label or layer.label, layer.probabilities)
     side = math.isqrt(len(grids) // len(DISEASES))
     return np.frombuffer(grids, np.uint8).reshape(len(DISEASES), side, side)[DISEASES.index(disease)]
 

@@ -6,10 +6,10 @@ a case nor is joined.
 """
 
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, func, select, union_all
 from sqlalchemy.orm import Session
 
 from drapnet.accounts.roles import able_to
@@ -41,9 +41,16 @@ _CANDIDATES = (
     .limit(_MOST_CANDIDATES)
 )
 _HOLDERS = select(Slice.case_id).where(Slice.hash.in_([bindparam(name) for name in ("top", "mid", "end")]))
-_BY_PIXELS = _CANDIDATES.where(Case.id.in_(_HOLDERS))
-_BY_UID = _CANDIDATES.where(Case.series_uid == bindparam("uid"))
-_BY_PATIENT = _CANDIDATES.where(Case.patient_key == bindparam("key"))
+_BY_PIXELS_UID_OR_PATIENT = union_all(
+    *(
+        _CANDIDATES.where(clue).subquery().select()
+        for clue in (
+            Case.id.in_(_HOLDERS),
+            Case.series_uid == bindparam("uid"),
+            Case.patient_key == bindparam("key"),
+        )
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -74,7 +81,7 @@ def find(db: Session, upload: Upload, new: Stack, earlier: str | None, taken: se
         return match
     if upload.origin == "import":
         return None
-    found = (_match(db, upload, new, one) for one in sorted(set(_candidates(db, upload, new)) - taken))
+    found = (_match(db, upload, new, one) for one in sorted(_candidates(db, upload, new) - taken))
     return min(filter(None, found), key=lambda match: (not match.joinable, match.changes), default=None)
 
 
@@ -100,22 +107,22 @@ def _lock_name(stack: Stack) -> str:
     return min(one["hash"] for one in stack.slices)
 
 
-def _candidates(db: Session, upload: Upload, new: Stack) -> Iterator[str]:
+def _candidates(db: Session, upload: Upload, new: Stack) -> set[str]:
     details, hashes = new.scan.details, [one["hash"] for one in new.slices]
+    uid_tells = has_unique_uid(details)
     wanted = {
         "sender": upload.owner_id,
         "synthetic": upload.synthetic or new.scan.synthetic,
         "patient": details.patient_id,
         "date": details.study_date,
+        "top": hashes[0],
+        "mid": hashes[len(hashes) // 2],
+        "end": hashes[-1],
+        # Null is equal to nothing.
+        "uid": details.series_uid if uid_tells else None,
+        "key": patient_key(details) if may_have_own_uids(new) or not uid_tells else None,
     }
-    scalars = db.connection().scalars
-    yield from scalars(
-        _BY_PIXELS, wanted | {"top": hashes[0], "mid": hashes[len(hashes) // 2], "end": hashes[-1]}
-    )
-    if has_unique_uid(details):
-        yield from scalars(_BY_UID, wanted | {"uid": details.series_uid})
-    if (key := patient_key(details)) and (may_have_own_uids(new) or not has_unique_uid(details)):
-        yield from scalars(_BY_PATIENT, wanted | {"key": key})
+    return set(db.connection().scalars(_BY_PIXELS_UID_OR_PATIENT, wanted))
 
 
 def _match(db: Session, upload: Upload, new: Stack, case_id: str, read_before: bool = False) -> Match | None:

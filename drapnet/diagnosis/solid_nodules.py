@@ -37,6 +37,8 @@ def outline_solid_nodules(volume: LungVolume, voxels: Voxels) -> None:
         return np.asarray(cv2.dilate(cores, disc, anchor=anchor), np.uint8)
 
     def candidates(cells: Cells) -> list[tuple[int, int]]:
+        if not cells.any():
+            return []
         _, _, stats, centres = cv2.connectedComponentsWithStats(thick(cells), connectivity=4)
         sides = stats[:, [cv2.CC_STAT_HEIGHT, cv2.CC_STAT_WIDTH]] * voxels.cell
         large = stats[:, cv2.CC_STAT_AREA] * voxels.cell_area >= np.pi * (SMALLEST_MM / 2) ** 2

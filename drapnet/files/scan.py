@@ -3,6 +3,9 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from statistics import median_low
 from typing import IO, Literal, NamedTuple
 
 import numpy as np
@@ -149,11 +152,11 @@ class Geometry:
     thickness: float | None = None
     spacing: tuple[float, float] | None = None
 
-    @property
+    @cached_property
     def step(self) -> float | None:
         """The usual distance between neighbouring slices, in millimetres."""
-        steps = np.sort(np.diff(np.unique(self.positions)))
-        return float(steps[(len(steps) - 1) // 2]) if len(steps) else None
+        steps = [upper - lower for lower, upper in pairwise(sorted(set(self.positions)))]
+        return float(median_low(steps)) if steps else None
 
     @property
     def length(self) -> float:

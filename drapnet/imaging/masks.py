@@ -40,5 +40,5 @@ def mask_picture(packed: bytes | None, crop: Crop | None, shape: tuple[int, ...]
         grid = unpack_mask(packed)
         for value in (LUNG, OPACITY):
             smooth = cv2.resize((grid >= value) * np.uint8(255), (crop.width, crop.height))
-            picture[crop.region][smooth > 127] = value
+            np.maximum(picture[crop.region], (smooth > 127) * np.uint8(value), out=picture[crop.region])
     return picture

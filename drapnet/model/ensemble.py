@@ -140,8 +140,9 @@ class Ensemble:
 
     def combine(self, logits: list[Tensor], cam: Tensor, novelty: Tensor) -> Prediction:
         """Turn what `measure` gave into answers, under the manifest's calibration."""
-        passes = [calibrated(member, self.manifest.calibration) for member in logits]
-        voters = [four_classes(member) for member in passes]
+        counts = [member.shape[1] for member in logits]
+        every = calibrated(torch.cat(logits, dim=1), self.manifest.calibration)
+        passes, voters = every.split(counts, dim=1), four_classes(every).split(counts, dim=1)
         members = torch.stack([member.mean(1) for member in voters], dim=1)
         probabilities = members.mean(1)
         # A lone DFMPNN's passes are the voters, as in its paper.

@@ -54,7 +54,7 @@ def test_each_segment_covers_the_very_pixels_that_the_viewer_outlines(site, db, 
     *_, outlines, report = written(subject_of(db, case))
     segmentation = read_back(outlines)
     for stored in slices_of(db, case.id):
-        source, mask = datasets[stored.sop_uid], images.mask_of(db, case, stored)
+        source, mask = datasets[stored.sop_uid], images.mask_of(db, case, stored.index)
         [both] = segmentation.get_pixels_by_source_instance([stored.sop_uid]).astype(bool)
         hounsfield = source.pixel_array.astype(int) * int(source.RescaleSlope) + int(source.RescaleIntercept)
         for segment, shown in enumerate((mask > 0, mask == 255)):
