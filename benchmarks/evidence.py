@@ -17,7 +17,7 @@ from benchmarks.timing import print_table, seconds, side_by_side
 from benchmarks.worklist import PEOPLE, fill
 from drapnet.accounts import tokens, users
 from drapnet.labels import LABELS
-from drapnet.registry.versions import register_shipped, serving_version
+from drapnet.registry.versions import register_shipped_and_commit, serving_version
 from drapnet.settings import Settings
 from drapnet.store.site import Site, open_site
 from drapnet.store.tables.cases import Case
@@ -30,7 +30,7 @@ LAB_ROWS = 200
 def _as_answered_by_the_serving_model(site: Site) -> None:
     """A quarter of the cases are voted on blind, and there are two scanners."""
     with site.session() as db:
-        register_shipped(db, site.blobs)
+        register_shipped_and_commit(db, site.blobs)
         for label in LABELS:
             found = {"finding": "clear", "differential": []}
             if label != "HC":

@@ -4,9 +4,10 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import islice
+from statistics import median
 from typing import Any
 
 import httpx
@@ -49,26 +50,28 @@ def _throughput(
     server: Server, uploads: Uploads, bundle: Bundle, device: str, effort: float
 ) -> Iterator[Figure]:
     clients, on_cpu = CLIENTS[device], device == "cpu"
-    count = max(round(25 * clients * effort), clients)
-    alone = _slices_a_second(server.client, _diagnose, uploads, count, clients)
-    with_pictures = _slices_a_second(server.client, _diagnose_and_fetch, uploads, count, clients)
-
+    count, rounds = max(round(15 * clients * effort), clients), max(round(3 * effort), 1)
     resnet, plain = ResNetWithHeat(device), PlainEnsemble(bundle, device)
     images = fresh_images(bundle.manifest.preprocessing, 16)
-    parts: Rivals = {
-        "heat": partial(resnet.predict, resnet.inputs(images)),
-        "masks": partial(plain.outline, images),
-    }
-    resnet_seconds = side_by_side(parts, max(round(3 * effort), 1))
+    unsent = [uploads.slices(count) for _ in range(2 * (1 + rounds))]
+    with _clients(server.client, clients) as send_all:
+        rivals: Rivals = {
+            "alone": lambda: send_all(_diagnose, unsent.pop()),
+            "pictures": lambda: send_all(_diagnose_and_fetch, unsent.pop()),
+            "heat": partial(resnet.predict, resnet.inputs(images)),
+            "masks": partial(plain.outline, images),
+        }
+        times = side_by_side(rivals, rounds, rest=0.05)
+    alone, with_pictures = count / times["alone"], count / times["pictures"]
 
     settings = LITSERVE_SETTINGS if effort >= 1 else LITSERVE_SETTINGS[1:2]
-    rates = {setting: _litserve(*setting, device, uploads, max(count // 8, clients)) for setting in settings}
+    rates = {setting: _litserve(*setting, device, uploads, max(count // 3, clients)) for setting in settings}
     (batch, workers), best = max(rates.items(), key=lambda entry: entry[1])
     rival = f"Plain build behind LitServe (batch {batch}, workers {workers}): {best:.1f} slices/s"
     measure = f"POST /predict, {clients} clients"
     yield Figure(measure, f"{alone:.1f} slices/s", rival, f"{alone / best:.1f}×", "5×" if on_cpu else "300/s")
     measure, ours = f"{measure}, each heatmap and mask fetched", f"{with_pictures:.1f} slices/s"
-    for masks, taken in (("no", resnet_seconds["heat"]), ("plain", sum(resnet_seconds.values()))):
+    for masks, taken in (("no", times["heat"]), ("plain", times["heat"] + times["masks"])):
         rival = f"ResNet-18 in process, batch 16, {masks} masks: {16 / taken:.1f} slices/s"
         yield Figure(measure, ours, rival, f"{with_pictures * taken / 16:.1f}×", "4×" if on_cpu else "")
 
@@ -77,31 +80,31 @@ def _litserve(batch: int, workers: int, device: str, uploads: Uploads, count: in
     port = free_port()
     command = [sys.executable, "-m", "benchmarks.plain_server", *map(str, (port, batch, workers, device))]
     url = f"http://127.0.0.1:{port}"
-    with running(command, f"{url}/health", os.environ):
-        rate = _slices_a_second(
-            partial(httpx.Client, base_url=url, timeout=600, trust_env=False),
-            lambda http, file: http.post("/predict", files={"files": file}).raise_for_status(),
-            uploads,
-            count,
-            CLIENTS[device],
-        )
+    connect = partial(httpx.Client, base_url=url, timeout=600, trust_env=False)
+
+    def send(http: httpx.Client, file: bytes) -> None:
+        http.post("/predict", files={"files": file}).raise_for_status()
+
+    with running(command, f"{url}/health", os.environ), _clients(connect, CLIENTS[device]) as send_all:
+        send_all(send, uploads.slices(CLIENTS[device]))
+        rate = count / seconds(partial(send_all, send, uploads.slices(count)))
     print(f"LitServe with batch {batch} and workers {workers}: {rate:.1f} slices/s", file=sys.stderr)
     return rate
 
 
-def _slices_a_second(
-    connect: Callable[[], httpx.Client], send: Send, uploads: Uploads, count: int, senders: int
-) -> float:
+@contextmanager
+def _clients(
+    connect: Callable[[], httpx.Client], count: int
+) -> Iterator[Callable[[Send, list[bytes]], None]]:
     """Each client sends its next file when it has the answer to its last."""
-    with ExitStack() as stack, ThreadPoolExecutor(senders) as threads:
-        clients = [stack.enter_context(connect()) for _ in range(senders)]
+    with ExitStack() as stack, ThreadPoolExecutor(count) as threads:
+        clients = [stack.enter_context(connect()) for _ in range(count)]
 
-        def send_all(files: list[bytes]) -> None:
+        def send_all(send: Send, files: list[bytes]) -> None:
             waiting = iter(files)
             list(threads.map(lambda http: [send(http, file) for file in waiting], clients))
 
-        send_all(uploads.slices(senders))
-        return count / seconds(partial(send_all, uploads.slices(count)))
+        yield send_all
 
 
 def _one_slice(server: Server, uploads: Uploads, diagnoser: Diagnoser, effort: float) -> Figure:
@@ -123,8 +126,12 @@ def _one_slice(server: Server, uploads: Uploads, diagnoser: Diagnoser, effort: f
 
 
 def _whole_scan(server: Server, uploads: Uploads, plain: PlainEnsemble, effort: float) -> Figure:
-    """The plain build reads with our decoder, and has no upload to receive or store."""
-    files = uploads.lossless_scan(max(round(SCAN_SLICES * min(effort, 1)), 10))
+    """The plain build reads with our decoder, and has no upload to receive or store.
+
+    It runs long enough to average out a busy moment. Ours is the median of two scans before it and two after.
+    """
+    scans = [uploads.lossless_scan(max(round(SCAN_SLICES * min(effort, 1)), 10)) for _ in range(4)]
+    files = scans[0]
 
     def plain_build() -> None:
         slices = (one.pixels for one in _scan_of(files).slices() if isinstance(one, Slice))
@@ -132,8 +139,9 @@ def _whole_scan(server: Server, uploads: Uploads, plain: PlainEnsemble, effort: 
             plain.diagnose(batch)
 
     with server.client() as http:
-        ours = seconds(lambda: _diagnose_and_fetch(http, *files))
-    theirs = seconds(plain_build)
+        before = [seconds(partial(_diagnose_and_fetch, http, *scan)) for scan in scans[:2]]
+        theirs = seconds(plain_build)
+        ours = median(before + [seconds(partial(_diagnose_and_fetch, http, *scan)) for scan in scans[2:]])
     target = "15×" if plain.device == "cpu" else "1.0 s"
     measure = f"A {len(files)}-slice JPEG Lossless scan, upload to answer"
     return Figure(measure, f"{ours:.1f} s", f"Plain build: {theirs:.1f} s", f"{theirs / ours:.1f}×", target)

@@ -10,7 +10,7 @@ import httpx
 
 from drapnet.accounts import tokens, users
 from drapnet.jobs import job_queue
-from drapnet.registry.versions import register_shipped
+from drapnet.registry.versions import register_shipped_and_commit
 from drapnet.settings import Settings
 from drapnet.store.site import open_site
 from tests.servers import HOST, Process, free_port
@@ -39,7 +39,7 @@ def run_due(site):
     """Do all due jobs in this thread. No heartbeat runs here, so the leases are made long."""
     site.settings.lease_seconds, site.settings.retry_seconds = 3600, 0
     with site.session() as db:
-        register_shipped(db, site.blobs)
+        register_shipped_and_commit(db, site.blobs)
         while due := job_queue.due_queues(db):
             for queue in due:
                 runner.run(runner.claim(site, queue))

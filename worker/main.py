@@ -12,7 +12,7 @@ from drapnet.jobs import job_queue
 from drapnet.jobs.leases import LeaseLost
 from drapnet.model.cores import keep_to_one_core
 from drapnet.model.device import choose_device
-from drapnet.registry.versions import register_shipped
+from drapnet.registry.versions import register_shipped_and_commit
 from drapnet.settings import Settings
 from drapnet.store import scratch
 from drapnet.store.outages import DATABASE_AWAY, outage_of
@@ -59,7 +59,7 @@ def _prepared_site(settings: Settings, load_model: bool) -> Site:
             site = open_site(settings)
             scratch.use_roomiest(site)
             with site.session() as db:
-                register_shipped(db, site.blobs)
+                register_shipped_and_commit(db, site.blobs)
             if load_model:
                 models.serving(site).warm_up()
             return site

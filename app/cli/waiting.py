@@ -5,7 +5,7 @@ import time
 
 from drapnet.jobs import job_queue
 from drapnet.jobs.leases import keep_renewed
-from drapnet.registry.versions import register_shipped
+from drapnet.registry.versions import register_shipped_and_commit
 from drapnet.store import scratch
 from drapnet.store.site import Site, open_site
 
@@ -16,7 +16,7 @@ def ready_site() -> Site:
     """The site, with the package's model in its registry even if it has never been served."""
     site = open_site()
     with site.session() as db:
-        register_shipped(db, site.blobs)
+        register_shipped_and_commit(db, site.blobs)
     return site
 
 

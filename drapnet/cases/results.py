@@ -54,6 +54,8 @@ def renew_case(db: Session, upload: Upload, scan: Scan, saved: SavedSlices, find
             kept.append(row | {"id": slice_id})
         else:
             late.append(row)
+    # Nothing shows them again, and a scan that comes slice by slice would leave a set for each slice.
+    db.execute(delete(SliceResult).where(SliceResult.result_id == case.result_id))
     gone = {one.id for one in before} - {row["id"] for row in kept}
     db.execute(delete(Slice).where(Slice.id.in_(gone)))
     if kept:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from drapnet.diagnosis.finding import CaseFinding, Refusal
+from drapnet.diagnosis.recent_readings import RecentReadings
 from drapnet.diagnosis.slice_reader import Group, SliceInWork, SliceReader
 from drapnet.diagnosis.tally import Tally
 from drapnet.files.parallel import CORES
@@ -43,6 +45,7 @@ class Diagnoser:
         self.version = self.bundle.manifest.version
         self._reader = SliceReader(self.bundle, device, exact)
         self.device = self._reader.device
+        self._recent = RecentReadings()
         self._sampling_mm = 0 if exact else SAMPLING_MM
 
     def warm_up(self) -> None:
@@ -53,17 +56,21 @@ class Diagnoser:
         self._reader.read_admitted([[one]])
 
     def diagnose(
-        self, scan: Scan, on_slice: Callable[[int, Slice], None] | None = None
+        self, scan: Scan, on_slice: Callable[[int, Slice], None] | None = None, grows: bool = False
     ) -> CaseFinding | Refusal:
-        """`on_slice` gets each upright slice with its index in the finding, before the outcome is known."""
+        """`on_slice` gets each upright slice with its index in the finding, before the outcome is known.
+
+        A scan that `grows` may come again with more slices, and then only those go through the networks.
+        """
         tell: OnSlice | None = (lambda _, index, one: on_slice(index, one)) if on_slice else None
-        return next(self.diagnose_all([scan], tell))
+        return next(self.diagnose_all([scan], tell, grows))
 
     def diagnose_all(
-        self, scans: Iterable[Scan], on_slice: OnSlice | None = None
+        self, scans: Iterable[Scan], on_slice: OnSlice | None = None, grows: bool = False
     ) -> Iterator[CaseFinding | Refusal]:
         """One outcome for each scan, in order. Small scans share a batch, which changes no answer."""
-        for batch in streamed(self._read, self._batches(scans), MOST_BATCHES[self.device.type]):
+        read = partial(self._read, grows=grows)
+        for batch in streamed(read, self._batches(scans), MOST_BATCHES[self.device.type]):
             for tally, group in batch.groups:
                 for work in group:
                     if tally.add(work) and on_slice:
@@ -71,9 +78,12 @@ class Diagnoser:
             for tally in batch.ended:
                 yield tally.outcome(self.bundle.manifest)
 
-    def _read(self, batch: _Batch) -> _Batch:
-        if batch.groups:
-            self._reader.read([group for _, group in batch.groups])
+    def _read(self, batch: _Batch, grows: bool) -> _Batch:
+        groups = [group for _, group in batch.groups]
+        if unread := [group for group in groups if not (grows and self._recent.restore(group))]:
+            self._reader.read(unread)
+        for group in groups if grows else ():
+            self._recent.keep(group)
         return batch
 
     def _batches(self, scans: Iterable[Scan]) -> Iterator[_Batch]:

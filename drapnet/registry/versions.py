@@ -70,8 +70,8 @@ def enter(
     return entry
 
 
-def register_shipped(db: Session, blobs: Blobs, folder: Path = SHIPPED) -> None:
-    """Enter the package's model. It serves, unless the site has ever promoted one of its own. Commits."""
+def register_shipped_and_commit(db: Session, blobs: Blobs, folder: Path = SHIPPED) -> None:
+    """Enter the package's model. It serves, unless the site has ever promoted one of its own."""
     if db.get(ModelVersion, Manifest.load(folder).version):
         return
     try:

@@ -46,12 +46,14 @@ class FailedUploads(BaseModel):
     total: int
 
 
-def hold(db: Session, payload: intake.DiagnosePayload, reason: str) -> None:
+def hold(db: Session, payload: intake.DiagnosePayload, reason: str) -> Upload | None:
     """The upload's job has used up its tries. A job that a later reading superseded changes nothing."""
     upload = db.get(Upload, payload["upload"], with_for_update=True)
-    if upload and db.scalar(select(Job.state).where(Job.id == upload.job_id)) == "failed":
-        _mark_failed(db, upload, f"{reason} {KEPT}")
-        upload.fault = "held"
+    if upload is None or db.scalar(select(Job.state).where(Job.id == upload.job_id)) != "failed":
+        return None
+    _mark_failed(db, upload, f"{reason} {KEPT}")
+    upload.fault = "held"
+    return upload
 
 
 def listing(db: Session) -> FailedUploads:

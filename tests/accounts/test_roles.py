@@ -73,7 +73,7 @@ def test_an_integration_searches_exactly_and_each_of_its_reads_is_audited(client
 
 def test_a_models_comparison_lists_for_a_lead_only_the_cases_that_they_voted_on(client, make_case, db, blobs):
     lead, cases = client("lead"), [make_case("CAP"), make_case("CAP")]
-    versions.register_shipped(db, blobs)
+    versions.register_shipped_and_commit(db, blobs)
     version = versions.serving_version(db)
     old, new = (Said(label=label, needs_review=False) for label in ("CAP", "SPT"))
     judged = [

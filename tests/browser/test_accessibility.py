@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from drapnet.registry.versions import register_shipped
+from drapnet.registry.versions import register_shipped_and_commit
 from tests.browser.chromium import shows_slice
 from tests.servers import TOOLS, missing
 
@@ -49,7 +49,7 @@ def test_the_readers_pages(visit, faults, make_case, client, make_user):
 
 
 def test_the_admins_pages(visit, faults, make_case, client, db, blobs):
-    register_shipped(db, blobs)
+    register_shipped_and_commit(db, blobs)
     case = make_case("CAP")
     for name in ("ann", "ben"):
         client("junior", name).put(f"/cases/{case.id}/vote", json={"label": "CAP"})
@@ -65,7 +65,7 @@ def test_the_admins_pages(visit, faults, make_case, client, db, blobs):
 
 
 def test_the_evidence_and_reader_study_pages(visit, faults, make_case, client, db, blobs):
-    register_shipped(db, blobs)
+    register_shipped_and_commit(db, blobs)
     plan = {"name": "Pilot", "readers": ["lead"], "cases": [make_case("CAP").id]}
     study = client("lead").post("/admin/reader-studies", json=plan).json()
     page = visit(f"/ui/reader-studies/{study['id']}", "lead")

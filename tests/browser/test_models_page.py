@@ -10,7 +10,7 @@ from drapnet.registry.reports import store_comparison
 
 def test_an_admin_reads_why_overrides_rolls_back_and_cancels(visit, db, blobs, tmp_path, make_case):
     case = make_case("CAP")
-    versions.register_shipped(db, blobs)
+    versions.register_shipped_and_commit(db, blobs)
     first = versions.serving_version(db)
     folder = shutil.copytree(SHIPPED, tmp_path / "next")
     (folder / MANIFEST_FILE).write_text(

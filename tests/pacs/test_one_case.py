@@ -11,10 +11,11 @@ import pytest
 from sqlalchemy import func, select
 
 from drapnet.cases.scans import slices_of
+from drapnet.diagnosis.slice_reader import SliceReader
 from drapnet.jobs import job_queue, leases
 from drapnet.phantom.files import png_bytes
 from drapnet.store.tables.cases import Case
-from drapnet.store.tables.results import Result
+from drapnet.store.tables.results import Result, SliceResult
 from drapnet.store.tables.uploads import Upload
 from drapnet.uploads import intake
 from tests.pacs.network import name_peer, scan
@@ -197,3 +198,45 @@ def test_a_series_that_can_no_longer_be_read_is_marked_until_it_can(site, db, cl
     receive(slices(label="HC"))
     fall_quiet()
     assert ann.get(path).json()["review_reasons"] == before["review_reasons"]
+
+
+@pytest.mark.both_databases
+def test_late_slices_that_break_the_worker_mark_the_answer_until_they_are_read(
+    db, client, receive, fall_quiet, work, monkeypatch
+):
+    admin, series = client("admin"), slices(label="HC")
+    receive(series[:-2])
+    fall_quiet()
+    path = f"/cases/{db.scalar(select(Case.id))}"
+    receive(series[-2:])
+    with monkeypatch.context() as patch:
+        patch.setattr(diagnose.Work, "commit", lambda work: 1 / 0)
+        fall_quiet()
+    marked = admin.get(path).json()
+    assert (marked["needs_review"], marked["review_reasons"][0]["code"]) == (True, "stale")
+    assert marked["finding"] != "clear"
+    admin.post(f"/admin/pacs/series/{marked['upload_id']}/retry").raise_for_status()
+    work()
+    read = admin.get(path).json()
+    assert len(read["slices"]) == len(series)
+    assert "stale" not in [reason["code"] for reason in read["review_reasons"]]
+
+
+def test_a_scan_sent_slice_by_slice_is_not_read_or_stored_again_for_each(db, client, send, monkeypatch):
+    files, read, looked_at = as_files(slices(PatientID="ONE-BY-ONE")), SliceReader.read, []
+    [whole] = send(client("service", "other"), files)["cases"]
+    before = count(db, SliceResult)
+
+    def counted(reader, groups):
+        looked_at.extend(one for group in groups for one in group)
+        read(reader, groups)
+
+    monkeypatch.setattr(SliceReader, "read", counted)
+    sender = client("service", "slow")
+    send(sender, files[:3])
+    for file in files[3:]:
+        [grown] = send(sender, [file])["cases"]
+    assert len(looked_at) <= 2 * len(files)
+    assert count(db, SliceResult) == 2 * before
+    assert (grown["finding"], grown["extent"]) == (whole["finding"], whole["extent"])
+    assert grown["probabilities"] == pytest.approx(whole["probabilities"], abs=1e-4)

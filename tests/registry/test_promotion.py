@@ -18,7 +18,7 @@ FIRST = Manifest.load().version
 
 @pytest.fixture
 def folder_of(tmp_path, db, blobs):
-    versions.register_shipped(db, blobs)
+    versions.register_shipped_and_commit(db, blobs)
 
     def make(version):
         folder = shutil.copytree(SHIPPED, tmp_path / version)
@@ -72,10 +72,10 @@ def test_a_comparison_with_a_former_serving_model_no_longer_counts(db, passed):
 
 def test_a_site_with_only_shipped_models_follows_an_upgrade_and_can_return(db, blobs, folder_of):
     upgrade = folder_of("next")
-    versions.register_shipped(db, blobs, upgrade)
+    versions.register_shipped_and_commit(db, blobs, upgrade)
     assert states(db) == {FIRST: "retired", "next": "serving"}
     promotion.roll_back_and_commit(db, None)
-    versions.register_shipped(db, blobs, upgrade)
+    versions.register_shipped_and_commit(db, blobs, upgrade)
     assert versions.serving_version(db) == FIRST
 
 
@@ -84,7 +84,7 @@ def test_an_upgrade_keys_the_patients_in_older_bundles(db, blobs, folder_of):
     manifest = Manifest.load(folder).model_copy(update={"seen": Seen(patients=[fingerprint("MRN4711")])})
     (folder / MANIFEST_FILE).write_text(manifest.model_dump_json())
     versions.enter(db, blobs, folder, "retrained")
-    versions.register_shipped(db, blobs, folder_of("next"))
+    versions.register_shipped_and_commit(db, blobs, folder_of("next"))
     assert fingerprint("MRN4711").encode() not in blobs.read(bundles.key_of("old"))
     with bundles.checkout(blobs, "old") as folder:
         seen = Manifest.load(folder).seen
@@ -97,7 +97,7 @@ def test_an_upgrade_brings_a_candidate_to_a_site_with_its_own_model(db, blobs, f
     promotion.promote_and_commit(db, "own", None)
     upgrade = folder_of("next")
     for _ in range(2):
-        versions.register_shipped(db, blobs, upgrade)
+        versions.register_shipped_and_commit(db, blobs, upgrade)
     assert states(db) == {FIRST: "retired", "own": "serving", "next": "candidate"}
     with bundles.checkout(blobs, "next") as folder:
         assert bundles.pack(folder) == bundles.pack(upgrade)

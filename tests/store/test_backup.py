@@ -13,7 +13,7 @@ from app.cli.main import main
 from drapnet.cases import retention
 from drapnet.cases.pixels import load_pixels
 from drapnet.errors import Refused
-from drapnet.registry.versions import register_shipped
+from drapnet.registry.versions import register_shipped_and_commit
 from drapnet.settings import Settings
 from drapnet.store import migrations
 from drapnet.store.backup import rows, write
@@ -41,7 +41,7 @@ def empty_site(tmp_path):
 @pytest.fixture
 def readers(site, db, client, make_case):
     """Fills the site with a model, accounts, cases, votes and a waiting upload."""
-    register_shipped(db, site.blobs)
+    register_shipped_and_commit(db, site.blobs)
     readers = [client("junior", "ann"), client("senior", "Zoë")]
     for label in ("CAP", "HC"):
         case = make_case(label, patient_name='Müller^李\n"null"', patient_id="007")
@@ -85,7 +85,7 @@ def test_a_restored_site_holds_the_same_and_goes_on(site, readers, empty_site, a
         moved["storage_url"] = request.getfixturevalue("s3_url")
     new = empty_site(**moved)
     with new.session() as db:
-        register_shipped(db, new.blobs)
+        register_shipped_and_commit(db, new.blobs)
     restore(new, backup_of(site))
     assert contents(new) == contents(site)
     if moved:

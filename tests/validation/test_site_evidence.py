@@ -12,7 +12,7 @@ from drapnet.model.manifest import Seen, fingerprint
 from drapnet.phantom.anatomy import draw
 from drapnet.reading_room import rulings
 from drapnet.reading_room.ballots import Confirmation
-from drapnet.registry.versions import register_shipped, serving_version
+from drapnet.registry.versions import register_shipped_and_commit, serving_version
 from drapnet.store.tables.base import now
 from drapnet.store.tables.cases import Case, Slice
 from drapnet.store.tables.results import Result
@@ -25,7 +25,7 @@ from worker.tasks import evidence as tasks
 
 @pytest.fixture
 def version(db, blobs):
-    register_shipped(db, blobs)
+    register_shipped_and_commit(db, blobs)
     found = serving_version(db)
     db.commit()
     return found

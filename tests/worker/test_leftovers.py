@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from drapnet.jobs import job_queue, leases
-from drapnet.registry.versions import register_shipped
+from drapnet.registry.versions import register_shipped_and_commit
 from drapnet.settings import Settings
 from drapnet.store import ownership
 from drapnet.store.site import open_site
@@ -24,7 +24,7 @@ def backdate(*folders):
 
 @pytest.mark.both_databases
 def test_whatever_no_row_names_is_removed_once_it_is_old(site, db, make_case):
-    register_shipped(db, site.blobs)
+    register_shipped_and_commit(db, site.blobs)
     case = make_case()
     intake.submit_files_and_commit(db, [("a", b"sent long ago")])
     for key in (f"cases/{case.id}/layercam-1-2", "not-ours/notes"):

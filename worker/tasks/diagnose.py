@@ -6,7 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from drapnet.cases import matching
+from sqlalchemy.orm import Session
+
+from drapnet.cases import matching, parts
 from drapnet.cases.joining import joined_scan
 from drapnet.cases.locking import lock_if_present
 from drapnet.cases.matching import Match
@@ -25,7 +27,7 @@ from drapnet.store.outages import DISK_FULL
 from drapnet.store.site import remove_if_commit_fails
 from drapnet.store.tables.base import new_id
 from drapnet.store.tables.uploads import Upload
-from drapnet.uploads import completion
+from drapnet.uploads import completion, failures
 from drapnet.uploads.intake import DiagnosePayload
 from drapnet.uploads.queues import queue_for
 from worker.tasks import filing, models
@@ -109,7 +111,9 @@ class Work:
         site, case = self.lease.site, match.case
         scan = joined_scan(site.blobs, match, arrival.own.stack)
         try:
-            outcome = models.serving(site).diagnose(scan, lambda _, one: self.keep_slice(scan, one, case.id))
+            outcome = models.serving(site).diagnose(
+                scan, lambda _, one: self.keep_slice(scan, one, case.id), grows=True
+            )
         except FileNotFoundError:
             with site.session() as db:
                 latest = lock_if_present(db, case.id)
@@ -167,6 +171,12 @@ def run_together(leases: Sequence[Lease[DiagnosePayload]]) -> None:
                 work.keep_outcome(scan, next(outcomes))
         for work in works:
             work.commit()
+
+
+def give_up(db: Session, payload: DiagnosePayload, reason: str) -> None:
+    """A DICOM series' earlier answer must not pass for one on its late slices too."""
+    if (upload := failures.hold(db, payload, reason)) and upload.origin == "dicom":
+        filing.mark_unreadable(db, upload, parts.files_sent(db, upload.id))
 
 
 def _open(lease: Lease[DiagnosePayload], cleanup: ExitStack) -> Work | None:

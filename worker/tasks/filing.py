@@ -1,5 +1,6 @@
 """File an upload's scans: each becomes a new case, joins its case, or leads to the case that it repeats."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
@@ -110,14 +111,19 @@ def file_all(db: Session, upload: Upload, arrivals: list[Arrival]) -> list[Saved
             filed.append(read.saved)
             if upload.origin == "dicom":
                 _tell_the_pacs(db, upload, read.saved.case_id)
-    for case_id in sorted(unreadable):
+    mark_unreadable(db, upload, unreadable)
+    return filed
+
+
+def mark_unreadable(db: Session, upload: Upload, case_ids: Iterable[str]) -> None:
+    """The upload has more of these cases' scans, and gave no answer on them."""
+    for case_id in sorted(case_ids):
         case = lock_if_present(db, case_id)
         if not (case and matching.is_joinable(db, upload, case)):
             parts.forget(db, case_id, upload.id)
         elif stale.mark(db, case_id):
             site_rules.apply_to_new_result(db, case_id)
             deliveries.send_automatically(db, case_id, upload)
-    return filed
 
 
 def _add_to_case(db: Session, upload: Upload, arrival: Arrival, match: Match) -> list[SavedSlices]:

@@ -60,7 +60,7 @@ def compare(lease: Lease[ComparePayload]) -> None:
 def _survey(job: RetrainingJob) -> tuple[list[Placed], str]:
     job.begin("Splitting the patients")
     with job.site.session() as db:
-        versions.register_shipped(db, job.site.blobs)
+        versions.register_shipped_and_commit(db, job.site.blobs)
         return split_site_and_commit(db, job.report), versions.serving_version(db)
 
 

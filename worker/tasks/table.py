@@ -15,7 +15,6 @@ from drapnet.pacs import deliveries, series
 from drapnet.pacs.fetching import pulls
 from drapnet.registry import runs
 from drapnet.store.site import Site
-from drapnet.uploads import failures
 from drapnet.uploads.intake import DIAGNOSE
 from drapnet.validation.site_rules import RESTATE
 from drapnet.validation.unanswered import READ_UNANSWERED
@@ -33,7 +32,7 @@ class Task:
 
 
 TASKS = {
-    DIAGNOSE: Task(diagnose.run, failures.hold, diagnose.run_together, tries=7),
+    DIAGNOSE: Task(diagnose.run, diagnose.give_up, diagnose.run_together, tries=7),
     runs.RETRAIN: Task(retrain.retrain),
     runs.COMPARE: Task(retrain.compare),
     RERUN: Task(rerun.run),

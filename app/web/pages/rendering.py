@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader
 
 from app.web.deps import csrf_token
 from drapnet.accounts import roles
-from drapnet.labels import NOTICE
+from drapnet.labels import CLASSES, DISEASES, NOTICE
 from drapnet.reading_room import patterns
 from drapnet.store.tables.accounts import User
 from drapnet.wording import NAMES
@@ -19,8 +19,7 @@ WEB = Path(__file__).parents[1]
 _templates = Environment(
     loader=FileSystemLoader(WEB / "templates"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
-_templates.globals["names"] = NAMES
-_templates.globals["patterns"] = patterns
+_templates.globals.update(classes=CLASSES, diseases=DISEASES, names=NAMES, patterns=patterns)
 
 
 def render(

@@ -39,7 +39,7 @@ class Result(Base):
 
 
 class SliceResult(Base):
-    """A result's answer on one slice. A slice with no lung in it has none."""
+    """A result's answer on one slice. A slice with no lung has none. Late slices replace these rows."""
 
     __tablename__ = "slice_results"
 

@@ -5,7 +5,7 @@ from sqlalchemy import text
 
 from app.cli.main import main
 from drapnet.jobs import job_queue
-from drapnet.registry.versions import register_shipped
+from drapnet.registry.versions import register_shipped_and_commit
 from drapnet.store.tables.pacs import Peer
 from tests.servers import HOST, free_port, program
 
@@ -13,7 +13,7 @@ from tests.servers import HOST, free_port, program
 @pytest.fixture
 def doctor(site, db, site_environment, monkeypatch, capsys):
     """Gives the exit status, and the failures by check."""
-    register_shipped(db, site.blobs)
+    register_shipped_and_commit(db, site.blobs)
     job_queue.report_alive_and_commit(db, "here", list(job_queue.QUEUES), 600)
     monkeypatch.setenv("DRAPNET_MIN_FREE_BYTES", "0")
 

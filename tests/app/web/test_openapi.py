@@ -8,7 +8,7 @@ import schemathesis
 from hypothesis import strategies as st
 from schemathesis.specs.openapi import checks
 
-from drapnet.registry.versions import register_shipped, serving_version
+from drapnet.registry.versions import register_shipped_and_commit, serving_version
 
 CHECKS = [
     checks.status_code_conformance,
@@ -25,7 +25,7 @@ DIALS_OUT = r"/peers"
 def test_generated_requests_meet_no_500_and_no_answer_outside_the_spec(
     app, client, db, blobs, make_case, subtests
 ):
-    register_shipped(db, blobs)
+    register_shipped_and_commit(db, blobs)
     version = serving_version(db)
     db.commit()
     schema = schemathesis.openapi.from_asgi("/openapi.json", app).exclude(path_regex=DIALS_OUT)

@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from drapnet.accounts import set_up
 from drapnet.reading_room import worklist
-from drapnet.registry.versions import register_shipped, serving_version
+from drapnet.registry.versions import register_shipped_and_commit, serving_version
 from drapnet.uploads import intake
 
 
@@ -48,7 +48,7 @@ def test_a_crash_on_a_page_is_answered_with_a_page(client, monkeypatch):
 
 @pytest.mark.both_databases
 def test_metrics_give_the_queue_results_model_and_latency(client, db, blobs, make_case):
-    register_shipped(db, blobs)
+    register_shipped_and_commit(db, blobs)
     case = make_case("CAP", needs_review=True)
     make_case("CAP", needs_review=True, synthetic=True)
     intake.submit_files_and_commit(db, [("a.dcm", b"waiting")])

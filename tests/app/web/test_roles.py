@@ -7,7 +7,7 @@ import pytest
 from fastapi.routing import iter_route_contexts
 from sqlalchemy import update
 
-from drapnet.registry.versions import register_shipped
+from drapnet.registry.versions import register_shipped_and_commit
 from drapnet.store.tables.accounts import ROLES
 from drapnet.store.tables.reading_room import StoredFinalLabel, Vote
 from tests.readers import agree, put
@@ -118,7 +118,7 @@ def test_every_named_route_exists(routes):
 
 @pytest.mark.parametrize("role", ANYONE)
 def test_each_route_lets_in_its_roles_and_no_other(routes, client, make_case, db, blobs, role):
-    register_shipped(db, blobs)
+    register_shipped_and_commit(db, blobs)
     client("admin", "root")
     caller = client(role)
     case = make_case("CAP", owner=caller.user if role else None)

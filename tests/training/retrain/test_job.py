@@ -36,7 +36,7 @@ def labelled(db, blobs, make_case, monkeypatch):
     monkeypatch.setattr(trials, "FOLDS", 2)
     monkeypatch.setattr(trials, "ROUNDS", 2)
     monkeypatch.setattr(leases, "PROGRESS_SECONDS", 0)
-    versions.register_shipped(db, blobs)
+    versions.register_shipped_and_commit(db, blobs)
     for seed, label in enumerate(["HC", "COVID-19"] * 4):
         case = make_case(label, pixels=[draw(label, seed, 256).pixels], patient_id=f"P{seed}")
         rulings.confirm(db, case, None, Confirmation(label=label, method="pcr"))
