@@ -1,8 +1,11 @@
-"""A JPEG Lossless scan through the worker with no network, against only decoding and compressing it."""
+"""A JPEG Lossless scan through the worker with no network, against only decoding and compressing it.
+
+All that runs on the device is taken out, by giving back what it found in a first reading.
+"""
 
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
@@ -10,7 +13,6 @@ from typing import Annotated
 from unittest.mock import patch
 
 import imagecodecs
-import numpy as np
 import psutil
 import typer
 from pydicom import dcmread
@@ -19,29 +21,31 @@ from pydicom.encaps import get_frame
 from benchmarks.timing import print_table
 from benchmarks.uploads import Uploads
 from drapnet.cases import pixels
-from drapnet.diagnosis.finding import CaseFinding
+from drapnet.diagnosis.diagnoser import Diagnoser
+from drapnet.diagnosis.recent_readings import RecentReadings
+from drapnet.diagnosis.slice_reader import Group, SliceReader
 from drapnet.files import messages, reader
-from drapnet.files.parallel import CORES
-from drapnet.files.scan import Scan, Slice
+from drapnet.files.parallel import CORES, in_order
 from drapnet.jobs import job_queue, leases
 from drapnet.memory import keep_freed_buffers
+from drapnet.model import cores
 from drapnet.settings import Settings
 from drapnet.store.site import Site, open_site
 from drapnet.uploads import intake
-from tests.stored_cases import finding_of, scan_of
 from worker.tasks import diagnose, models
 
 
-class NoNetworks:
-    def __init__(self, slices: int) -> None:
-        self._finding = finding_of(scan_of(np.zeros((slices, 32, 32), np.int16)), "CAP")
+class Recording:
+    """Stands in for `SliceReader.read`, which it calls once for each slice."""
 
-    def diagnose_all(self, scans: Iterable[Scan], on_slice: Callable[..., None]) -> Iterator[CaseFinding]:
-        for scan in scans:
-            for index, one in enumerate(scan.slices()):
-                assert isinstance(one, Slice)
-                on_slice(scan, index, one)
-            yield self._finding
+    def __init__(self) -> None:
+        self._read, self._recent = SliceReader.read, RecentReadings()
+
+    def __call__(self, reader: SliceReader, groups: Sequence[Group]) -> None:
+        if unread := [group for group in groups if not self._recent.restore(group)]:
+            self._read(reader, unread)
+            for group in unread:
+                self._recent.keep(group)
 
 
 def write_series(folder: Path, slices: int) -> tuple[list[Path], list[bytes]]:
@@ -70,9 +74,9 @@ def floor(streams: list[bytes]) -> None:
 
 
 def through_the_worker(site: Site, paths: list[Path]) -> tuple[float, float, float]:
-    """As `timed`, but the last figure leaves out what other threads do outside the GIL.
+    """As `timed`, but the last figure leaves out the work that is spread over the cores.
 
-    That is receiving pixels from the decoders, and compressing and writing them.
+    That is receiving pixels from the decoders, compressing and writing them, and `on_cores`.
     """
     with site.session() as db:
         intake.submit_files_and_commit(db, [(path.name, path) for path in paths], origin="import")
@@ -91,16 +95,22 @@ def through_the_worker(site: Site, paths: list[Path]) -> tuple[float, float, flo
     with (
         patch.object(pixels.SliceWriter, "_store", counted(pixels.SliceWriter._store)),
         patch.object(messages, "_read", counted(messages._read)),
+        patch.object(cores, "in_order", lambda pool, work, *rest: in_order(pool, counted(work), *rest)),
     ):
         seconds, cpu, own = timed(lambda: diagnose.run(lease))
     return seconds, cpu, own - sum(spent)
 
 
-def main(slices: Annotated[int, typer.Option(min=20)] = 300, rounds: int = 5) -> None:
+def main(slices: Annotated[int, typer.Option(min=20, max=1500)] = 300, rounds: int = 5) -> None:
     keep_freed_buffers(16)
     reader.warm_up()
-    with tempfile.TemporaryDirectory() as folder, patch.object(models, "serving") as serving:
-        serving.return_value = NoNetworks(slices)
+    cores.keep_to_one_core()
+    recording = Recording()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch.object(models, "serving", return_value=Diagnoser(device="cpu")),
+        patch.object(SliceReader, "read", lambda *arguments: recording(*arguments)),
+    ):
         paths, streams = write_series(Path(folder), slices)
         site = open_site(Settings(data_dir=Path(folder, "site"), min_free_bytes=0, lease_seconds=3600))
         runs = [(*through_the_worker(site, paths), *timed(lambda: floor(streams))) for _ in range(1 + rounds)]
@@ -112,7 +122,12 @@ def main(slices: Annotated[int, typer.Option(min=20)] = 300, rounds: int = 5) ->
         [
             ("Seconds", f"{seconds:.2f}", f"{least_seconds:.2f}", f"{seconds / least_seconds:.2f}×"),
             ("CPU seconds", f"{cpu:.2f}", f"{least_cpu:.2f}", f"{cpu / least_cpu:.2f}×"),
-            ("CPU seconds that may hold the GIL", f"{serial:.2f}", f"{cpu:.2f}", f"{serial / cpu:.0%}"),
+            (
+                "CPU seconds that are not spread over the cores",
+                f"{serial:.2f}",
+                f"{cpu:.2f}",
+                f"{serial / cpu:.0%}",
+            ),
         ],
     )
 

@@ -1,7 +1,10 @@
-"""Have the C library keep freed memory for the next slice."""
+"""Spend less time on managing memory: in the C library, and in Python's collector."""
 
 import ctypes
+import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
@@ -14,3 +17,14 @@ def keep_freed_buffers(megabytes: int) -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_MMAP_THRESHOLD, megabytes * 2**20)
         mallopt(_TRIM_THRESHOLD, 4 * megabytes * 2**20)
+
+
+@contextmanager
+def loading_for_good() -> Iterator[None]:
+    """For large imports. What they make lives as long as the process, so the collector need never walk it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -1,21 +1,31 @@
 """Fixtures for everything that needs a site. Mark a test `both_databases` to run it on PostgreSQL too."""
 
+import gc
 import shutil
 import tempfile
-from functools import partial
+from filecmp import cmpfiles
+from functools import cache, partial
 
 import pytest
 from fastapi.testclient import TestClient
 
 from app.web.app import create_app
+from drapnet.diagnosis.diagnoser import Diagnoser
+from drapnet.model.manifest import SHIPPED
 from drapnet.settings import Settings
 from drapnet.store.site import open_site
 from tests.live import run_due, serving, token_for
 from tests.stored_cases import store_case
+from worker.tasks import models
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "both_databases: run on SQLite and on PostgreSQL")
+
+
+def pytest_collection_finish():
+    # Each full collection would walk all of torch and the other libraries again.
+    gc.freeze()
 
 
 def pytest_generate_tests(metafunc):
@@ -114,9 +124,22 @@ def make_case(site):
     return partial(store_case, site)
 
 
+@cache
+def _shipped_diagnoser():
+    return Diagnoser(device="cpu")
+
+
+def _diagnoser(folder, device):
+    """Each test has a new site, and most of them would load the same model again."""
+    names = [file.name for file in folder.iterdir()]
+    is_shipped = cmpfiles(folder, SHIPPED, names, shallow=False)[0] == names
+    return _shipped_diagnoser() if is_shipped and device in ("auto", "cpu") else Diagnoser(folder, device)
+
+
 @pytest.fixture
-def work(site):
+def work(site, monkeypatch):
     """work() runs the due jobs in this process, with the real model, until none is left."""
+    monkeypatch.setattr(models, "Diagnoser", _diagnoser)
     return partial(run_due, site)
 
 

@@ -57,7 +57,8 @@ class Live(Process):
 
     def answers(self, path="/readyz"):
         try:
-            return httpx.get(self.url + path).status_code == 200
+            # Loading the certificates for each poll would slow the start that it waits for.
+            return httpx.get(self.url + path, verify=False).status_code == 200
         except httpx.TransportError:
             return False
 

@@ -1,6 +1,5 @@
 """A worker's life: load the model, serve its queues, and hand back its work when told to stop."""
 
-import gc
 import logging
 import signal
 import threading
@@ -31,8 +30,6 @@ def run_worker(settings: Settings, queues: Sequence[str]) -> None:
     choose_device(settings.device)
     keep_to_one_core()
     site = _prepared_site(settings, load_model=job_queue.SLICES in queues)
-    # Torch's hundreds of thousands of objects would make each full collection a pause of 0.1 s.
-    gc.freeze()
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())

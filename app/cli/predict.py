@@ -19,6 +19,7 @@ from drapnet.errors import Refused
 from drapnet.files.reader import read
 from drapnet.files.scan import Reading, Scan, Slice
 from drapnet.files.sources import sources_from
+from drapnet.memory import loading_for_good
 from drapnet.model.manifest import MANIFEST_FILE
 from drapnet.schema import Answer, CaseAnswer, Progress, SkippedFile
 from drapnet.wording import NAMES
@@ -62,7 +63,8 @@ def predict(
 
 
 def _load(model: Path | None, device: str) -> "Diagnoser":
-    from drapnet.diagnosis.diagnoser import Diagnoser
+    with loading_for_good():
+        from drapnet.diagnosis.diagnoser import Diagnoser
 
     return Diagnoser(model, device)
 

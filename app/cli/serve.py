@@ -13,6 +13,7 @@ from app.cli.supervisor import Supervisor
 from drapnet.accounts import set_up
 from drapnet.errors import Refused
 from drapnet.logs import configure_logging
+from drapnet.memory import loading_for_good
 from drapnet.store.site import open_site
 
 PemFile = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A PEM file, for HTTPS.")]
@@ -53,8 +54,9 @@ def serve(
                 "DICOM listener", "app.pacs", "--host", dicom_host or host, "--port", str(dicom_port)
             )
         # Imported only now, so that it loads while the worker does.
-        from app.web.request_log import PROCESS_VARIABLE
-        from app.web.server import Server
+        with loading_for_good():
+            from app.web.request_log import PROCESS_VARIABLE
+            from app.web.server import Server
 
         url = site.settings.public_url or _url(host, listener.getsockname()[1], bool(tls_cert))
         with site.session() as db:

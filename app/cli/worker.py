@@ -9,6 +9,7 @@ import typer
 from drapnet.errors import Refused
 from drapnet.jobs import job_queue
 from drapnet.logs import configure_logging
+from drapnet.memory import loading_for_good
 from drapnet.settings import Settings
 from drapnet.store.site import Site, open_site
 
@@ -42,7 +43,8 @@ def worker(
     if job_queue.SLICES in KINDS[queue]:
         _start_decoders()
     # It loads torch, which takes seconds, so it comes after all that can be refused at once.
-    from worker.main import run_worker
+    with loading_for_good():
+        from worker.main import run_worker
 
     run_worker(settings, KINDS[queue])
     # The work is committed or handed back. An orderly exit would wait on threads that are inside torch.

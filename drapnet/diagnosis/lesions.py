@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from drapnet.diagnosis.lung_volume import LungVolume
-from drapnet.diagnosis.outline import AERATED, GAS, OPACITY, SOLID, SURE, Cells, has
+from drapnet.diagnosis.outline import AERATED, GAS, OPACITY, SOLID, SURE, has
+from drapnet.diagnosis.pieces import Opaque, opaque_pieces
 from drapnet.diagnosis.section import Section
 from drapnet.diagnosis.voxels import Voxels
 
@@ -41,18 +41,17 @@ class Spot:
 def find_lesions(volume: LungVolume, voxels: Voxels) -> list[Spot]:
     """The largest, biggest first. What is no lesion is taken out of `volume`."""
     cells = volume.cells
-    labels, count = _connected(cells & OPACITY, volume.joined)
+    every, count = opaque_pieces(cells, volume.joined)
     if not count:
         return []
     edges = _Edges(volume, voxels)
-    totals = np.zeros((6, count + 1))
-    widest, widest_at = np.zeros(count + 1), np.zeros(count + 1, int)
-    opaque = [index for index, one in enumerate(labels) if one.any()]
-    for index in opaque:
-        inside = np.flatnonzero(labels[index] > 0)
-        own, bits = labels[index].take(inside), cells[index].take(inside)
+    totals = np.zeros((6, count))
+    widest, widest_at = np.zeros(count), np.zeros(count, int)
+    opaque = {index: one for index, one in enumerate(every) if len(one.places)}
+    for index, (inside, own) in opaque.items():
+        bits = cells[index].take(inside)
         parts = ..., has(bits, SURE), has(bits, SOLID), edges.inner(index, inside), edges.behind.take(inside)
-        counts = [np.bincount(own[part], minlength=count + 1) for part in parts]
+        counts = [np.bincount(own[part], minlength=count) for part in parts]
         totals += np.array([*counts, counts[0] > 0]) * voxels.widths[index]
         widest_at[counts[0] > widest] = index
         widest = np.maximum(widest, counts[0])
@@ -62,9 +61,8 @@ def find_lesions(volume: LungVolume, voxels: Voxels) -> list[Spot]:
     tall &= whole * voxels.cell_area >= SMALLEST_AT_AN_EDGE_ML * 1000
     large = widest * voxels.cell_area >= np.pi * (SMALLEST_MM / 2) ** 2
     kept = large & ((inner >= LEAST_INNER * whole) | tall)
-    for index in opaque:
-        inside = np.flatnonzero(labels[index] > 0)
-        dropped = inside[~kept.take(labels[index].take(inside))]
+    for index, (inside, own) in opaque.items():
+        dropped = inside[~kept.take(own)]
         bits = cells[index].take(dropped) & ~(OPACITY | SURE)
         bits[has(bits, SOLID) & (index > edges.floor.take(dropped))] = 0
         cells[index].put(dropped, bits)
@@ -72,7 +70,7 @@ def find_lesions(volume: LungVolume, voxels: Voxels) -> list[Spot]:
     return [
         Spot(
             int(widest_at[label]),
-            Section(labels[widest_at[label]] == label, voxels.cell),
+            Section(_shape(every[widest_at[label]], label, cells.shape[1:]), voxels.cell),
             whole[label] * voxels.cell_area / 1000,
             max(height[label] - voxels.step, 0),
             sure[label] / whole[label],
@@ -82,15 +80,10 @@ def find_lesions(volume: LungVolume, voxels: Voxels) -> list[Spot]:
     ]
 
 
-def _connected(opaque: Cells, across_slices: bool) -> tuple[NDArray[np.integer], int]:
-    structure = ndimage.generate_binary_structure(3, 1)
-    structure[1] = True
-    structure[[0, 2]] &= across_slices
-    labels = np.empty(opaque.shape, np.uint16)
-    try:
-        return labels, ndimage.label(opaque, structure, labels)
-    except RuntimeError:  # Sixteen bits halve the memory of a long scan, but can't count miliary nodules.
-        return ndimage.label(opaque, structure)
+def _shape(opaque: Opaque, piece: int, sides: tuple[int, ...]) -> NDArray[np.bool_]:
+    shape = np.zeros(sides, bool)
+    shape.put(opaque.places[opaque.pieces == piece], True)
+    return shape
 
 
 class _Edges:
@@ -109,7 +102,7 @@ class _Edges:
                 self.floor[(one & (AERATED | GAS)) == AERATED] = index
             self.floor[volume.cells[-1] > 0] = count + self._reach
 
-    def inner(self, index: int, places: NDArray[np.intp]) -> NDArray[np.bool_]:
+    def inner(self, index: int, places: NDArray[np.int32]) -> NDArray[np.bool_]:
         """Which of this slice's cells, counted row by row, have lung both above and below them."""
         inner = self.floor.take(places) >= index + self._reach
         for other in (index - self._reach, index + self._reach):

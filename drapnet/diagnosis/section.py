@@ -38,7 +38,7 @@ class Section:
         return float(2 * ndimage.distance_transform_edt(fine, np.divide(self._cell, 2)).max())
 
     @cached_property
-    def _outline(self) -> NDArray[np.generic]:
+    def _outline(self) -> cv2.typing.MatLike:
         """A lesion can meet one slice in several parts: the largest is measured."""
         outlines, _ = cv2.findContours(self._shape, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         return max(outlines, key=cv2.contourArea)

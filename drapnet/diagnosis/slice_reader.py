@@ -149,7 +149,7 @@ def _shows_more(cells: Cells, leaders: Cells) -> bool:
         return False
     count, spots = cv2.connectedComponents(opaque)
     sizes = np.bincount(spots[opaque > 0], minlength=count)
-    sizes[spots[known]] = 0
+    sizes.put(np.asarray(spots, np.int32)[known], 0)
     return bool(sizes.max() >= least)
 
 

@@ -4,6 +4,8 @@ On one slice, a nodule near the hilum looks like a vessel, and the outliner pass
 goes on to the heart, and a nodule ends.
 """
 
+from itertools import chain
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -46,14 +48,21 @@ def outline_solid_nodules(volume: LungVolume, voxels: Voxels) -> None:
         return [(round(row), round(column)) for column, row in centres[large & compact]]
 
     reach = np.ceil(longest).astype(int)
-    for index, found in enumerate(on_cores(candidates, volume.cells)):
-        for place in found:
+
+    def nodules(index: int) -> list[tuple[Cells, NDArray[np.bool_]]]:
+        """Each as a view of the volume around it, and its own cells in that."""
+        found = []
+        for place in candidates(volume.cells[index]):
             first = np.maximum((index, *place) - reach, 0)
             around = volume.cells[tuple(map(slice, first, (index, *place) + reach + 1))]
             pieces, _ = ndimage.label([thick(one) for one in around])
             own = (pieces == pieces[tuple((index, *place) - first)]) & (pieces > 0)
             if own.any() and _is_ball(own, voxels) and _stands_free(own, around, voxels):
-                around[own] |= LUNG | OPACITY | SURE | SOLID
+                found.append((around, own))
+        return found
+
+    for around, own in chain.from_iterable(on_cores(nodules, range(len(volume.cells)))):
+        around[own] |= LUNG | OPACITY | SURE | SOLID
 
 
 def _is_ball(piece: NDArray[np.bool_], voxels: Voxels) -> bool:

@@ -20,6 +20,7 @@ from drapnet.model.gradcam import grad_cam, heat_levels, on_heat_grid
 from drapnet.model.grid import network_resampling
 from drapnet.model.heads import CLASSES, HEALTHY_INDEX, OTHER_INDEX
 from drapnet.model.manifest import Calibration
+from drapnet.model.networks import Network
 
 CPU_BATCH = 4
 """More slices at once than this overflow the processor's cache, and run slower."""
@@ -81,26 +82,29 @@ def _joined(members: list[Measured]) -> list[Tensor]:
     return [*logits, torch.stack(cams).mean(0), torch.stack(novelties).mean(0)]
 
 
+def _for_inference(network: Network, device: torch.device, exact: bool) -> Network:
+    if device.type == "cpu" and not exact and int8.suits(network):
+        return int8.in_int8(network)
+    folded = fold_batch_norms(network).to(device)
+    if device.type == "cpu":
+        fuse_for_cpu(folded)
+    return folded
+
+
 class Ensemble:
     def __init__(self, bundle: Bundle, device: str | torch.device = "auto", exact: bool = True) -> None:
         """Unless it must be `exact`, a CPU runs the members in 8-bit integers."""
         self.manifest = bundle.manifest
         self.device = choose_device(device)
-        self._networks = [fold_batch_norms(network).to(self.device) for network in bundle.networks]
+        self._networks = [_for_inference(network, self.device, exact) for network in bundle.networks]
         self._passes = [network.served_regions() for network in self._networks]
         self._resampling = [
             [network_resampling(network, regions) for regions in passes]
             for network, passes in zip(self._networks, self._passes, strict=True)
         ]
         self._replay: Replay | None = None
-        if self.device.type == "cpu":
-            for index, network in enumerate(bundle.networks):
-                if not exact and int8.suits(network):
-                    self._networks[index] = int8.in_int8(network)
-                else:
-                    fuse_for_cpu(self._networks[index])
         # A dense head's Grad-CAM needs a backward pass, which stays in full precision and out of graphs.
-        elif all(member.head == "evidence" for member in self.manifest.members):
+        if self.device.type != "cpu" and all(member.head == "evidence" for member in self.manifest.members):
             for network in self._networks:
                 network.blocks.half()
             size = self.manifest.preprocessing.size

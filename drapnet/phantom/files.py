@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +82,7 @@ def dicom_dataset(
         | ({"ImageComments": SYNTHETIC_MARK} if synthetic else {})
     )
     dataset = Dataset()
-    dataset.add_new("PixelData", "OW", (draw(label, seed, size, level).pixels + 1024).astype("<u2").tobytes())
+    dataset.add_new("PixelData", "OW", _stored_values(label, seed, size, level))
     for keyword, value in (standard | tags).items():
         setattr(dataset, keyword, value)
     dataset.file_meta = FileMetaDataset()
@@ -154,6 +155,12 @@ def write_dataset(
     header = ("file", "label", "patient", "source", "split", "lesion_mask", "lung_mask")
     csv.writer(manifest, lineterminator="\n").writerows([header, *rows])
     return _write(folder, MANIFESTS[0], manifest.getvalue().encode())
+
+
+# Drawing costs more than diagnosing, and a site's sample is the same scan each time.
+@lru_cache(maxsize=256)
+def _stored_values(label: str, seed: int, size: int, level: float) -> bytes:
+    return (draw(label, seed, size, level).pixels + 1024).astype("<u2").tobytes()
 
 
 def _png(values: NDArray[np.int16] | NDArray[np.bool_], synthetic: bool = False) -> bytes:

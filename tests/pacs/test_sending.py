@@ -242,7 +242,7 @@ def test_a_result_that_was_sent_is_corrected_after_late_slices_and_a_rerun_whate
         flag("missing_slices")
         receive(slices[5:]), fall_quiet()
         [case_id] = listed(client("admin"))
-        client("admin").post(f"/cases/{case_id}/rerun").raise_for_status()
+        client("admin").post(f"/cases/{case_id}/rerun?wait=0").raise_for_status()
         work()
     reports = [one for one in got if one.Modality == "SR"]
     assert ["PredecessorDocumentsSequence" in one for one in reports] == [False, True, True]
