@@ -122,7 +122,7 @@ class SliceWriter:
         )
         self._held.append((self.rows[-1], one.pixels))
         if len(self._held) * one.pixels.size >= _PIXELS_AT_ONCE:
-            self._storing.append(self._pool.submit(self._store, self._held))
+            self._storing.append(self._pool.submit(self._store_and_sync, self._held))
             self._held = []
             self._wait(unfinished=CORES)
 
@@ -140,6 +140,11 @@ class SliceWriter:
     def _wait(self, unfinished: int) -> None:
         while len(self._storing) > unfinished:
             self._storing.popleft().result()
+
+    def _store_and_sync(self, slices: list[tuple[SliceRow, NDArray[np.int16]]]) -> None:
+        """The disk works while the networks do, and little is left for `publish`."""
+        self._store(slices)
+        self._blobs.sync_early(self._draft)
 
     def _store(self, slices: list[tuple[SliceRow, NDArray[np.int16]]]) -> None:
         for row, pixels in slices:

@@ -52,11 +52,10 @@ class LungVolume:
         sample = self.cells[:: max(len(self.cells) // 60, 1)]
         cost = (sample > 0).mean(0) + 0.3 * ((np.arange(side) - middle) / side * 2) ** 2
         cost = np.hstack([edge := np.full((side, 1), np.inf), cost, edge])
-        for left, above, right, row in zip(
-            cost[:, :-2], cost[:, 1:-1], cost[:, 2:], cost[1:, 1:-1], strict=False
-        ):
+        inner = cost[:, 1:-1]
+        for left, above, right, row in zip(cost[:, :-2], inner, cost[:, 2:], inner[1:], strict=False):
             row += np.minimum(np.minimum(left, right), above)
-        border = [int(cost[-1].argmin()) - 1]
+        border = [int(inner[-1].argmin())]
         for costs in cost[-2::-1]:
             near = costs[border[-1] : border[-1] + 3].tolist()
             border.append(border[-1] - 1 + near.index(min(near)))
@@ -103,13 +102,23 @@ def join_lungs(outlines: Sequence[Outline | None]) -> LungVolume:
     return LungVolume(cells, box, outlines, joined)
 
 
+def around_lung(cells: Cells, margin: int = 1) -> tuple[slice, slice]:
+    """The rows and columns of one slice that are worth searching."""
+    left, top, width, height = cv2.boundingRect(cells)
+    return slice(max(top - margin, 0), top + height + margin), slice(
+        max(left - margin, 0), left + width + margin
+    )
+
+
 def _keep_true_lung(cells: Cells, hounsfield: bool, middle: float, widest: int, least_aerated: float) -> None:
     """Clear airways, pockets of gas and airless scraps, and all of it if no aerated lung is left."""
+    side, (rows, columns) = len(cells), around_lung(cells)
+    cells, middle = cells[rows, columns], middle - columns.start
     count, parts, stats, centres = cv2.connectedComponentsWithStats(cells & LUNG, connectivity=4)
     gas, aerated = (np.bincount(parts[has(cells, bit)], minlength=count) for bit in (GAS, AERATED))
     areas, lengths = stats[:, cv2.CC_STAT_AREA], stats[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(1)
-    central = np.abs(centres[:, 0] - middle) < AIRWAY_OFFSET * len(cells)
-    foreign = central & (lengths < AIRWAY_LENGTH * len(cells)) & (areas < areas[1:].sum())
+    central = np.abs(centres[:, 0] - middle) < AIRWAY_OFFSET * side
+    foreign = central & (lengths < AIRWAY_LENGTH * side) & (areas < areas[1:].sum())
     foreign |= (aerated < 0.05 * areas) & (areas < 0.1 * areas[1:].sum())
     if hounsfield:
         foreign |= (gas > 0.5 * aerated) & (areas < GAS_POCKET * widest)

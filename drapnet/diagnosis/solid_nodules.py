@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from drapnet.diagnosis.lung_volume import LungVolume
+from drapnet.diagnosis.lung_volume import LungVolume, around_lung
 from drapnet.diagnosis.outline import AERATED, LUNG, OPACITY, SOLID, SURE, Cells
 from drapnet.diagnosis.voxels import Voxels
 from drapnet.model.cores import on_cores
@@ -41,7 +41,9 @@ def outline_solid_nodules(volume: LungVolume, voxels: Voxels) -> None:
     def candidates(cells: Cells) -> list[tuple[int, int]]:
         if not cells.any():
             return []
-        _, _, stats, centres = cv2.connectedComponentsWithStats(thick(cells), connectivity=4)
+        rows, columns = around_lung(cells, margin=max(disc.shape))
+        _, _, stats, centres = cv2.connectedComponentsWithStats(thick(cells[rows, columns]), connectivity=4)
+        centres += columns.start, rows.start
         sides = stats[:, [cv2.CC_STAT_HEIGHT, cv2.CC_STAT_WIDTH]] * voxels.cell
         large = stats[:, cv2.CC_STAT_AREA] * voxels.cell_area >= np.pi * (SMALLEST_MM / 2) ** 2
         compact = sides.max(1) <= np.minimum(1.4 * sides.min(1), LARGEST_MM)

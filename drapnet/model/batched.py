@@ -9,7 +9,7 @@ from drapnet.imaging.convolutions import as_batch, fold_batch_norms
 from drapnet.imaging.fused import fuse_for_cpu
 from drapnet.model.device import GPU_BATCH, Replay
 
-CACHED_PIXELS = 4 * 192 * 192
+CACHED_PIXELS = 6 * 192 * 192
 """More than this at once overflows a core's cache, and runs slower."""
 
 

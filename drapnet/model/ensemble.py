@@ -22,7 +22,7 @@ from drapnet.model.heads import CLASSES, HEALTHY_INDEX, OTHER_INDEX
 from drapnet.model.manifest import Calibration
 from drapnet.model.networks import Network
 
-CPU_BATCH = 4
+CPU_BATCH = 6
 """More slices at once than this overflow the processor's cache, and run slower."""
 
 

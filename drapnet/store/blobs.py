@@ -71,6 +71,10 @@ class Blobs(ABC):
         return shutil.disk_usage(self.scratch).free
 
     @abstractmethod
+    def sync_early(self, draft: IO[bytes]) -> None:
+        """Do now what `publish` would have to do with the part that is written."""
+
+    @abstractmethod
     def publish(self, draft: IO[bytes], key: str) -> None: ...
 
     @abstractmethod
@@ -117,6 +121,9 @@ class FolderBlobs(Blobs):
     def free_bytes(self) -> int:
         self._require_mounted()
         return super().free_bytes()
+
+    def sync_early(self, draft: IO[bytes]) -> None:
+        os.fsync(draft.fileno())
 
     def publish(self, draft: IO[bytes], key: str) -> None:
         draft.flush()

@@ -40,6 +40,9 @@ class S3Blobs(Blobs):
         self.root = root.rstrip("/")
 
     @_reaching()
+    def sync_early(self, draft: IO[bytes]) -> None:
+        """A draft is sent whole, and need never reach the local disk."""
+
     def publish(self, draft: IO[bytes], key: str) -> None:
         draft.close()
         try:
