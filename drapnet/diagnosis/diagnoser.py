@@ -16,8 +16,10 @@ from drapnet.files.scan import Scan, Skipped, Slice
 from drapnet.model.bundle import Bundle
 from drapnet.model.cores import streamed
 
-BATCH = {"cpu": 12, "cuda": 32}
-"""Slices of 512×512 that one core takes through every step. Larger slices make smaller batches."""
+BATCH = {"cpu": 24, "cuda": 96}
+"""The work that one core takes through every step, counted in outlined slices of 512×512."""
+LOOK = 3
+"""What one look of the ensemble adds to that."""
 MOST_BATCHES = {"cpu": CORES + 1, "cuda": min(CORES, 4) + 1}
 """Under way at once. With a GPU, a few cores prepare batches as fast as it reads them."""
 LARGEST_GROUP = 12
@@ -95,7 +97,7 @@ class Diagnoser:
                     yield batch
                     batch = _Batch()
                 batch.groups.append((tally, group))
-                batch.size += _size(group)
+                batch.size += _size(group) + LOOK
             batch.ended.append(tally)
         yield batch
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from drapnet.diagnosis.diagnoser import BATCH, MOST_BATCHES, Diagnoser
+from drapnet.diagnosis.diagnoser import BATCH, LOOK, MOST_BATCHES, Diagnoser
 from drapnet.diagnosis.finding import Refusal
 from drapnet.files.reader import read
 from drapnet.files.sources import source_of
@@ -86,7 +86,7 @@ def test_a_foreign_picture_is_left_out_of_one_case(diagnoser):
 
 
 def test_pixels_are_let_go_batch_by_batch(diagnoser, series, monkeypatch):
-    monkeypatch.setitem(BATCH, "cpu", 3)
+    monkeypatch.setitem(BATCH, "cpu", 3 * (1 + LOOK))
     monkeypatch.setitem(MOST_BATCHES, "cpu", 3)
     monkeypatch.setattr(cores, "CORES", 2)
     scan = scans(series)[0]
