@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --no-compile --constraint constraints.txt
 # pip would compile on one core. Some libraries ship files for other Pythons, which don't compile.
-COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
+COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ .venv/lib || true
 # The tests start many processes, each of which would compile our code again.
 unexport PYTHONDONTWRITEBYTECODE
 

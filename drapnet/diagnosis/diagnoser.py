@@ -20,7 +20,7 @@ BATCH = {"cpu": 24, "cuda": 96}
 """The work that one core takes through every step, counted in outlined slices of 512×512."""
 LOOK = 3
 """What one look of the ensemble adds to that."""
-MOST_BATCHES = {"cpu": CORES + 1, "cuda": min(CORES, 4) + 1}
+MOST_BATCHES = {"cpu": min(CORES, 16) + 1, "cuda": min(CORES, 4) + 1}
 """Under way at once. With a GPU, a few cores prepare batches as fast as it reads them."""
 LARGEST_GROUP = 12
 """Slices of 512×512 that may share one look of the ensemble."""

@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
@@ -98,14 +98,9 @@ class Lease(Generic[Payload]):
     def is_stalled(self) -> bool:
         return time.monotonic() - self.progressed_at > self.site.settings.stall_seconds
 
-    @contextmanager
-    def finishing(self, error: str | None = None) -> Iterator[Session]:
+    def finishing(self, error: str | None = None) -> AbstractContextManager[Session]:
         """A transaction that also ends the job: done, or failed with `error`."""
-        state = "failed" if error else "done"
-        ending = {"key": None, "lease": None, "finished_at": now(), "progress": self.last_progress}
-        with self.transaction(state=state, error=error, **ending) as db:
-            yield db
-            announce(db, self.id)
+        return finishing_together([self], error)
 
     def finish(self, error: str | None = None) -> None:
         with self.finishing(error):
@@ -118,6 +113,21 @@ class Lease(Generic[Payload]):
         with self.transaction(state="queued", lease=None, **changes) as db:
             if not delay:
                 after_commit(db, broker_of(self.site).wake, changes.get("queue", self.queue))
+
+
+@contextmanager
+def finishing_together(leases: Sequence[Lease], error: str | None = None) -> Iterator[Session]:
+    """One transaction that ends all these jobs, or none of them."""
+    ending = {"state": "failed" if error else "done", "error": error, "key": None, "lease": None}
+    with leases[0].site.session() as db:
+        for lease in leases:
+            lease.hold(db, finished_at=now(), progress=lease.last_progress, **ending)
+        yield db
+        for lease in leases:
+            announce(db, lease.id)
+        db.commit()
+    for lease in leases:
+        lease.ended = True
 
 
 def claim(site: Site, queue: str, most: int = 1) -> list[Lease]:

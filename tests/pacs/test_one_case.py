@@ -125,6 +125,35 @@ def test_parts_that_are_read_at_once_make_one_case(site, db, work, monkeypatch):
     assert (sizes(db), len(list(site.blobs.keys("cases")))) == ([4], 1)
 
 
+@pytest.mark.parametrize(
+    ("second", "cancelled", "cases", "commits"),
+    [("repeat", False, [2, 2], 1), ("part", False, [2, 4], 3), ("repeat", True, [2], 2)],
+)
+def test_uploads_that_share_a_commit_end_as_they_would_alone(
+    site, db, work, monkeypatch, second, cancelled, cases, commits
+):
+    work()
+    parts = (
+        slices(PatientID="OTHER")[2:4],
+        slices()[2:4],
+        slices()[4:6] if second == "part" else slices()[2:4],
+    )
+    uploads = [intake.submit_files_and_commit(db, as_files(part)) for part in parts]
+    commit_together, committed = diagnose.Work.commit_together, []
+
+    def watched(works):
+        if cancelled:
+            job_queue.cancel(db, uploads[0].job_id)
+            db.commit()
+        commit_together(works)
+        committed.append(works)
+
+    monkeypatch.setattr(diagnose.Work, "commit_together", staticmethod(watched))
+    work()
+    assert (sizes(db), len(committed)) == (cases, commits)
+    assert len(list(site.blobs.keys("cases"))) == len(cases)
+
+
 def test_a_service_account_learns_nothing_of_what_others_sent(db, client, send):
     ann, ours, theirs, whole = (
         client("junior"),

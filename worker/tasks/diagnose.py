@@ -1,7 +1,7 @@
 """The diagnose task: read an upload, run the ensemble, and store its cases in one transaction."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -20,7 +20,7 @@ from drapnet.errors import Unavailable
 from drapnet.files.reader import read
 from drapnet.files.scan import Scan, Slice, Source
 from drapnet.jobs import job_queue
-from drapnet.jobs.leases import Lease
+from drapnet.jobs.leases import Lease, LeaseLost, finishing_together
 from drapnet.schema import SkippedFile
 from drapnet.store import reserve
 from drapnet.store.outages import DISK_FULL
@@ -85,7 +85,7 @@ class Work:
         """If another upload changes a case meanwhile, the part is joined to it again."""
         while True:
             try:
-                return self._file()
+                return Work.commit_together([self])
             except _NotJoinedYet:
                 late = [(one, one.match) for one in self._arrivals if one.match and not one.is_ready]
             self.total += sum(len(match.kept) + len(one.own.saved.rows) for one, match in late)
@@ -94,18 +94,22 @@ class Work:
             for arrival, match in late:
                 self._join(arrival, match)
 
-    def _file(self) -> None:
-        with self.lease.finishing() as db:
-            if not completion.is_current(db, self.upload):
-                return
-            filing.match_all(db, self.upload, self._arrivals)
-            if not all(arrival.is_ready for arrival in self._arrivals):
-                raise _NotJoinedYet
-            skipped = self._skipped + [file for arrival in self._arrivals for file in arrival.skipped]
-            found = any(arrival.gives_a_case for arrival in self._arrivals)
-            completion.conclude(db, self.upload, skipped, None if found else NOTHING_DIAGNOSED)
-            filed = filing.file_all(db, self.upload, self._arrivals)
-            remove_if_commit_fails(db, [self._unfiled.pop(saved.blob).blob for saved in filed])
+    @staticmethod
+    def commit_together(works: Sequence["Work"]) -> None:
+        with finishing_together([work.lease for work in works]) as db:
+            filed = [(work, saved) for work in works for saved in work._file(db)]
+            remove_if_commit_fails(db, [work._unfiled.pop(saved.blob).blob for work, saved in filed])
+
+    def _file(self, db: Session) -> list[SavedSlices]:
+        if not completion.is_current(db, self.upload):
+            return []
+        filing.match_all(db, self.upload, self._arrivals)
+        if not all(arrival.is_ready for arrival in self._arrivals):
+            raise _NotJoinedYet
+        skipped = self._skipped + [file for arrival in self._arrivals for file in arrival.skipped]
+        found = any(arrival.gives_a_case for arrival in self._arrivals)
+        completion.conclude(db, self.upload, skipped, None if found else NOTHING_DIAGNOSED)
+        return filing.file_all(db, self.upload, self._arrivals)
 
     def _join(self, arrival: Arrival, match: Match) -> None:
         site, case = self.lease.site, match.case
@@ -169,6 +173,10 @@ def run_together(leases: Sequence[Lease[DiagnosePayload]]) -> None:
         for work in works:
             for scan in work.scans:
                 work.keep_outcome(scan, next(outcomes))
+        # SQLite has one writer at a time, and each commit holds the others up until the disk has it.
+        if len(works) > 1 and site.engine.name == "sqlite":
+            with suppress(_NotJoinedYet, LeaseLost):
+                return Work.commit_together(works)
         for work in works:
             work.commit()
 
