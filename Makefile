@@ -7,15 +7,18 @@ COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ .venv/lib |
 # The tests start many processes, each of which would compile our code again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: serve test lint style types tools constraints
+.PHONY: serve test pytest lint style types tools constraints
 
 # Options go in ARGS: make serve ARGS="--port 8080"
 serve: .venv/.serve
 	@exec $(BIN)/drapnet serve $(ARGS)
 
-# xdist would start the files with the fewest tests last, and those are the slowest.
 test:
-	@$(MAKE) --no-print-directory --jobs lint tools
+	@$(MAKE) --no-print-directory --jobs style tools
+	@$(MAKE) --no-print-directory --jobs types pytest
+
+# xdist would start the files with the fewest tests last, and those are the slowest.
+pytest: .venv/.test
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 15 $(ARGS)
 
 lint: style types

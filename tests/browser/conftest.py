@@ -19,7 +19,8 @@ from tests.servers import HOST, program
 # Not for the session: Playwright keeps an event loop running, beside which no test could call asyncio.run.
 @pytest.fixture(scope="module")
 def browser():
-    with chromium(program("chromium")) as browser:
+    # The same engine without the browser's own window, which costs a third of these tests' time.
+    with chromium(program("chromium-headless-shell")) as browser:
         yield browser
 
 
