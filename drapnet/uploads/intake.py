@@ -3,6 +3,7 @@
 import io
 import shutil
 from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -13,7 +14,7 @@ from sqlalchemy.orm import Session
 from drapnet import audit
 from drapnet.cases import originals
 from drapnet.errors import Refused, TooLarge, Unavailable
-from drapnet.files.limits import GIGABYTE, MAX_BYTES, MAX_FILES
+from drapnet.files.limits import GIGABYTE, MAX_BYTES, MAX_FILES, MEGABYTE
 from drapnet.jobs import job_queue
 from drapnet.store import reserve
 from drapnet.store.site import Site, after_commit, remove_if_commit_fails, site_of
@@ -23,6 +24,8 @@ from drapnet.store.tables.uploads import Upload, UploadFile
 from drapnet.uploads.queues import queue_for
 
 DIAGNOSE = "diagnose"
+SYNC_EVERY = 8 * MEGABYTE
+"""A large upload goes to the disk while the rest of it arrives."""
 
 
 class DiagnosePayload(TypedDict):
@@ -58,6 +61,8 @@ class UploadWriter:
         self.size = 0
         self._blobs = site.blobs
         self._draft = site.blobs.draft()
+        self._background = ThreadPoolExecutor(1, "syncing")
+        self._syncs: list[Future[None]] = []
 
     def begin_file(self, name: str) -> None:
         if len(self.files) >= MAX_FILES:
@@ -70,14 +75,19 @@ class UploadWriter:
         self.files[-1]["size"] += len(data)
         check_size(self.size)
         self._draft.write(data)
+        if self.size // SYNC_EVERY > len(self._syncs):
+            self._syncs.append(self._background.submit(self._blobs.sync_early, self._draft))
 
     def publish(self) -> None:
+        for sync in self._syncs:
+            sync.result()
         self._blobs.publish(self._draft, self.blob)
 
     def __enter__(self) -> "UploadWriter":
         return self
 
     def __exit__(self, *error: object) -> None:
+        self._background.shutdown(wait=False, cancel_futures=True)
         self._blobs.discard(self._draft)
 
 
