@@ -32,7 +32,7 @@ def serve(
     processes: Annotated[
         int | None,
         typer.Option(
-            min=1, max=64, help="API processes, and as many workers. By default, one for four cores."
+            min=1, max=64, help="API processes, and as many workers. By default, as the machine allows."
         ),
     ] = None,
 ) -> None:
@@ -45,10 +45,9 @@ def serve(
     site = open_site()
     stopping = threading.Event()
     machine = this_machine()
-    processes = processes or machine.processes()
     with Supervisor(give_up=stopping.set) as supervisor:
         if worker:
-            _keep_workers(supervisor, processes, machine.cores)
+            _keep_workers(supervisor, processes or machine.workers(), machine.cores)
         if dicom_port:
             supervisor.keep(
                 "DICOM listener", "app.pacs", "--host", dicom_host or host, "--port", str(dicom_port)
@@ -63,7 +62,7 @@ def serve(
             link = set_up.new_link_and_commit(db, url)
         greeting = f"DRAPNet is at {url}" + (f"\nOpen this link to create the admin: {link}" if link else "")
         server = Server(site, stopping, greeting, tls_cert, tls_key)
-        for number in range(2, processes + 1):
+        for number in range(2, (processes or machine.api_processes()) + 1):
             shared = map(str, (listener.fileno(), tls_cert or "", tls_key or ""))
             own = {PROCESS_VARIABLE: str(number)}
             supervisor.keep("API process", "app.web.server", *shared, env=own, pass_fds=(listener.fileno(),))

@@ -1,17 +1,21 @@
 """How many processes `drapnet serve` starts.
 
-One Python process keeps about one core busy, and hands the rest to threads in decoders and networks. So more
-processes help only with many small uploads, and only where cores are spare.
+A scan keeps all the cores busy from one worker. A small upload spends much of its time in Python, which
+runs on one core in each process. So many small uploads need several processes.
 """
 
+import math
 import os
 from contextlib import suppress
 from dataclasses import dataclass
 
 from drapnet.files.parallel import CGROUP, usable_cores
 
-CORES_PER_PROCESS = 4
-MOST_PROCESSES = 4
+CORES_PER_API_PROCESS = 4
+MOST_API_PROCESSES = 4
+WORKERS_SHARE = 2 / 3
+"""Of a small upload's CPU time."""
+MOST_WORKERS = 6
 MEMORY_PER_WORKER = 3 * 2**30
 
 
@@ -21,9 +25,12 @@ class Machine:
     memory: int
     """In bytes."""
 
-    def processes(self) -> int:
-        """Of the API, and as many workers."""
-        return max(1, min(self.cores // CORES_PER_PROCESS, self.memory // MEMORY_PER_WORKER, MOST_PROCESSES))
+    def workers(self) -> int:
+        busy = math.ceil(self.cores * WORKERS_SHARE)
+        return max(1, min(busy, self.memory // MEMORY_PER_WORKER, MOST_WORKERS))
+
+    def api_processes(self) -> int:
+        return max(1, min(self.cores // CORES_PER_API_PROCESS, self.workers(), MOST_API_PROCESSES))
 
 
 def this_machine() -> Machine:

@@ -8,7 +8,6 @@ import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import chain, islice, starmap
 from typing import Any, TypeVar
 
@@ -24,8 +23,6 @@ PIECES_PER_CORE = 4
 """Some pieces take longer than others, but each costs a hand-over between threads."""
 
 _thread = threading.local()
-_taken: list[None] = []
-"""An entry for each caller that does its own work. Once they fill the cores, a hand-over only costs time."""
 
 
 def keep_to_one_core() -> None:
@@ -50,21 +47,11 @@ def streamed(work: Callable[[Item], Result], items: Iterable[Item], at_once: int
     items = iter(items)
     first = list(islice(items, 2))
     is_alone, items = len(first) < 2, chain(iter(first), items)
-    if hasattr(_thread, "is_in_a_pool"):
+    if is_alone or CORES == 1 or hasattr(_thread, "is_in_a_pool"):
         return map(work, items)
-    if is_alone or max(len(_taken), 1) >= CORES:
-        return map(partial(_on_this_core, work), items)
     if not hasattr(_thread, "pool"):
         _thread.pool = ThreadPoolExecutor(CORES, "core", _join_a_pool)
     return in_order(_thread.pool, work, items, at_once)
-
-
-def _on_this_core(work: Callable[[Item], Result], item: Item) -> Result:
-    _taken.append(None)
-    try:
-        return work(item)
-    finally:
-        _taken.pop()
 
 
 def _join_a_pool() -> None:

@@ -77,11 +77,6 @@ class Measured(NamedTuple):
     novelty: Tensor
 
 
-def _joined(members: list[Measured]) -> list[Tensor]:
-    logits, cams, novelties = zip(*members, strict=True)
-    return [*logits, torch.stack(cams).mean(0), torch.stack(novelties).mean(0)]
-
-
 def _for_inference(network: Network, device: torch.device, exact: bool) -> Network:
     if device.type == "cpu" and not exact and int8.suits(network):
         return int8.in_int8(network)
@@ -108,24 +103,23 @@ class Ensemble:
             for network in self._networks:
                 network.blocks.half()
             size = self.manifest.preprocessing.size
-            self._replay = Replay(self._in_half, torch.zeros(GPU_BATCH, size, size, device=self.device))
+            batch = torch.zeros(GPU_BATCH, size, size, device=self.device)
+            self._replay = Replay(lambda images: self._members(images.half()), batch)
 
     def measure(self, images: NDArray[np.float32] | Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
         """Each member's raw (N, passes, 5) logits, the mean Grad-CAM and the novelty, on the CPU."""
-        slices, count = torch.as_tensor(images, device=self.device), len(self._networks)
+        slices = torch.as_tensor(images, device=self.device)
         if self._replay:
             parts = [self._replay(part) for part in slices.split(GPU_BATCH)]
         else:
-            # The DFMPNN comes last and takes longest, so it is started first.
-            tasks = [(member, part) for member in reversed(range(count)) for part in slices.split(CPU_BATCH)]
-            done = on_cores(self._member, *zip(*tasks, strict=True))
-            each = len(done) // count
-            parts = [_joined(done[first::each][::-1]) for first in range(each)]
+            parts = on_cores(self._members, slices.split(CPU_BATCH))
         *logits, cam, novelty = (torch.cat(pieces).cpu() for pieces in zip(*parts, strict=True))
         return logits, cam, novelty
 
-    def _in_half(self, images: Tensor) -> list[Tensor]:
-        return _joined([self._member(member, images.half()) for member in range(len(self._networks))])
+    def _members(self, images: Tensor) -> list[Tensor]:
+        measured = [self._member(member, images) for member in range(len(self._networks))]
+        logits, cams, novelties = zip(*measured, strict=True)
+        return [*logits, torch.stack(cams).mean(0), torch.stack(novelties).mean(0)]
 
     @torch.no_grad()
     def _member(self, member: int, images: Tensor) -> Measured:

@@ -19,7 +19,7 @@ from drapnet.store.tables.jobs import Job
 from drapnet.store.tables.uploads import Upload
 from drapnet.uploads import intake
 from tests.servers import Redis, running, wait_until
-from worker.runtime import child_job, children, runner, sweep
+from worker.runtime import child_job, children, queue_threads, runner, sweep
 from worker.runtime.queue_threads import QueueThreads
 from worker.tasks import table
 
@@ -149,6 +149,40 @@ def test_a_hung_job_is_marked_as_a_suspect_and_ends_its_worker(site, add_job, jo
     with working(site):
         wait_until(lambda: job(hung).state == "failed", "the second try")
     assert killed.is_set() and job(hung).setbacks == runner.SUSPECT_AFTER
+
+
+def test_a_hung_small_job_holds_up_no_other(site, add_job, job):
+    released = threading.Event()
+    hung = add_job(lambda lease: released.wait(60))
+    with working(site):
+        wait_until(lambda: job(hung).state == "running", "the first job")
+        other = add_job(lambda lease: None)
+        wait_until(lambda: job(other).state == "done", "the second job")
+        assert job(hung).state == "running"
+        released.set()
+
+
+def test_small_jobs_that_come_during_another_form_one_batch(site, add_job, job, monkeypatch):
+    monkeypatch.setattr(queue_threads, "TURN_SECONDS", 60)
+    released = threading.Event()
+    first = add_job(lambda lease: released.wait(60))
+    with working(site):
+        wait_until(lambda: job(first).state == "running", "the first job")
+        batches = []
+
+        def together(leases):
+            batches.append(len(leases))
+
+        def task(lease):
+            pass
+
+        later = []
+        for _ in range(3):
+            later.append(add_job(task, together=together))
+            time.sleep(2 * site.settings.sweep_seconds)
+        released.set()
+        wait_until(lambda: all(job(one).state == "done" for one in later), "the later jobs")
+    assert batches == [3]
 
 
 def make_suspects(db):

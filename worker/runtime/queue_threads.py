@@ -3,6 +3,8 @@
 import logging
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from drapnet.jobs import job_queue
 from drapnet.jobs.leases import Lease
@@ -10,7 +12,9 @@ from drapnet.store.site import Site
 from worker.runtime import child_job, runner
 
 SLICE_THREADS = 2
-"""One reads and stores while the other is in the model, and a hung decoder holds up only one."""
+TURN_SECONDS = 0.25
+"""The threads take turns, since they would slow each other down and halve the batches. One waits only so
+long, so that a hung decoder holds up no other upload."""
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +26,7 @@ class QueueThreads:
         self._stopping = stopping
         self._bell = threading.Condition()
         self._rung = False
+        self._turn = threading.Lock()
         self._held: list[list[Lease]] = [[] for _ in range(SLICE_THREADS if queue == job_queue.SLICES else 1)]
         self._threads = [
             threading.Thread(target=self._serve, args=[held], name=queue, daemon=True) for held in self._held
@@ -52,13 +57,25 @@ class QueueThreads:
             with self._bell:
                 self._bell.wait_for(lambda: self._rung or self._stopping.is_set())
                 self._rung = False
-            if self._stopping.is_set():
-                return
-            try:
-                self._work(held)
-            except Exception as error:
-                log.warning("The %s queue can't be read (%s). The sweep will try again.", self._queue, error)
+            with self._in_turn():
+                if self._stopping.is_set():
+                    return
+                try:
+                    self._work(held)
+                except Exception as error:
+                    log.warning(
+                        "The %s queue can't be read (%s). The sweep will try again.", self._queue, error
+                    )
             held.clear()
+
+    @contextmanager
+    def _in_turn(self) -> Iterator[None]:
+        has_turn = self._turn.acquire(timeout=TURN_SECONDS)
+        try:
+            yield
+        finally:
+            if has_turn:
+                self._turn.release()
 
     def _work(self, held: list[Lease]) -> None:
         held += runner.claim(self._site, self._queue)

@@ -55,6 +55,17 @@ def test_two_api_processes_share_the_port_and_answer_waiting_requests_with_202_o
         assert (waiting.result().status_code, is_running(second)) == (202, False)
 
 
+def test_two_workers_answer_each_of_many_uploads_once(tmp_path):
+    uploads = [{"files": ("a.dcm", dicom_bytes(seed=seed, size=128))} for seed in range(12)]
+    with Live(tmp_path, "--processes", 2) as live, live.client() as client, ThreadPoolExecutor(6) as pool:
+        wait_until(lambda: live.output().count("The worker is ready") == 2, "both workers")
+        answers = list(pool.map(lambda files: client.post("/predict?wait=90", files=files).json(), uploads))
+        assert len({case["id"] for answer in answers for case in answer["cases"]}) == len(uploads)
+        started = descendants(live.popen.pid)
+        assert live.stop(signal.SIGTERM) == 0
+    assert not any(map(is_running, started))
+
+
 def test_a_killed_server_takes_its_children_with_it(tmp_path):
     with Live(tmp_path, until="/healthz") as live:
         started = descendants(live.popen.pid)

@@ -6,11 +6,21 @@ GB = 2**30
 
 
 @pytest.mark.parametrize(
-    ("cores", "memory", "processes"),
-    [(1, GB, 1), (2, 64 * GB, 1), (7, 64 * GB, 1), (8, 64 * GB, 2), (96, 512 * GB, 4), (16, 4 * GB, 1)],
+    ("cores", "memory", "api_processes", "workers"),
+    [
+        (1, GB, 1, 1),
+        (1, 64 * GB, 1, 1),
+        (2, 4 * GB, 1, 1),
+        (2, 8 * GB, 1, 2),
+        (7, 64 * GB, 1, 5),
+        (8, 64 * GB, 2, 6),
+        (96, 512 * GB, 4, 6),
+        (16, 4 * GB, 1, 1),
+    ],
 )
-def test_more_processes_start_only_with_spare_cores_and_memory(cores, memory, processes):
-    assert sizing.Machine(cores, memory).processes() == processes
+def test_more_processes_start_only_with_spare_cores_and_memory(cores, memory, api_processes, workers):
+    machine = sizing.Machine(cores, memory)
+    assert (machine.api_processes(), machine.workers()) == (api_processes, workers)
 
 
 def test_a_containers_limits_count(tmp_path, monkeypatch):
