@@ -22,6 +22,7 @@ from drapnet.imaging.resampling import Pictures
 from drapnet.labels import LABELS
 from drapnet.model.batched import Batched
 from drapnet.model.bundle import Bundle
+from drapnet.model.device import quickest_floats
 from drapnet.model.ensemble import Ensemble, Prediction
 from drapnet.model.outliner import PREPROCESSING, Outliner
 from drapnet.model.uncertainty import review_codes
@@ -53,7 +54,9 @@ class SliceReader:
         self.device = self._ensemble.device
         self._gate = Gate(device=self.device)
         self._lung_finder = Batched(lungs.LungFinder.load(), lungs.SIDE, self.device)
-        self._outliner = Batched(bundle.outliner or Outliner.load(), PREPROCESSING.size, self.device)
+        precision = torch.float32 if exact else quickest_floats(self.device)
+        outliner = bundle.outliner or Outliner.load()
+        self._outliner = Batched(outliner, PREPROCESSING.size, self.device, precision=precision)
 
     def read(self, groups: Sequence[Group]) -> None:
         """Fill in each slice."""

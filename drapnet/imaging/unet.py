@@ -26,7 +26,7 @@ class UNet(nn.Module):
         self.out = nn.Conv2d(widths[0], 4 * outputs, 1)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        levels = [pictures]
+        levels = [pictures.to(self.out.weight.dtype)]
         for block in self.down:
             levels.append(block(levels[-1]))
         features = levels.pop()
@@ -34,4 +34,4 @@ class UNet(nn.Module):
             features = block(functional.interpolate(narrow(features), scale_factor=2).add_(levels.pop()))
         # `pixel_shuffle`, in a third of its time on channels-last features.
         quarters = self.out(features).unflatten(1, (-1, 2, 2))
-        return quarters.permute(0, 1, 4, 2, 5, 3).flatten(4).flatten(2, 3)
+        return quarters.permute(0, 1, 4, 2, 5, 3).flatten(4).flatten(2, 3).float()

@@ -24,9 +24,10 @@ class Batched:
         side: int,
         device: torch.device,
         run: Callable[[nn.Module, Tensor], Tensor] = _logits,
+        precision: torch.dtype = torch.float32,
     ) -> None:
-        """`run` takes the network and (N, side, side) pictures."""
-        folded = fold_batch_norms(network).to(device)
+        """`run` takes the network and (N, side, side) pictures. `precision` is that of the weights."""
+        folded = fold_batch_norms(network).to(device, precision)
         self._run: Callable[[Tensor], list[Tensor]] = lambda pictures: [run(folded, pictures)]
         if device.type == "cpu":
             fuse_for_cpu(folded)

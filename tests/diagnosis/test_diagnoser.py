@@ -148,6 +148,13 @@ def test_the_healthy_phantom_is_clear(diagnoser):
     assert (finding.finding, finding.needs_review) == ("clear", False)
 
 
+def test_the_quick_arithmetic_measures_what_float32_does(diagnoser, series):
+    (scan,) = scans(series[14:26])
+    quick, exact = diagnoser.diagnose(scan), Diagnoser(diagnoser.bundle, "cpu", exact=True).diagnose(scan)
+    assert (quick.finding, quick.differential) == (exact.finding, exact.differential)
+    assert quick.extent.opacity_ml == pytest.approx(exact.extent.opacity_ml, rel=0.01)
+
+
 def test_sampling_a_thin_scan_misses_no_small_nodule(diagnoser):
     files = [
         (f"{n}.dcm", dicom_bytes(size=256, level=0.6 + n / LUNG_HEIGHT, SliceThickness=1)) for n in range(13)
