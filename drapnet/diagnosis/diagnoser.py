@@ -20,7 +20,7 @@ BATCH = {"cpu": 24, "cuda": 96}
 """The work that one core takes through every step, counted in outlined slices of 512×512."""
 LOOK = 3
 """What one look of the ensemble adds to that."""
-MOST_BATCHES = {"cpu": min(CORES, 16) + 1, "cuda": min(CORES, 4) + 1}
+MOST_BATCHES = {"cpu": CORES + 1, "cuda": min(CORES, 4) + 1}
 """Under way at once. With a GPU, a few cores prepare batches as fast as it reads them."""
 LARGEST_GROUP = 12
 """Slices of 512×512 that may share one look of the ensemble."""
@@ -42,7 +42,7 @@ class Diagnoser:
     """Loads the model once. Memory for pixels is a few batches, however long a scan is."""
 
     def __init__(self, model: Path | Bundle | None = None, device: str = "auto", exact: bool = False) -> None:
-        """With `exact`, the ensemble reads every slice, and a CPU runs it in float32. That is slower."""
+        """With `exact`, the ensemble reads every slice, and a CPU keeps to float32. That is slower."""
         self.bundle = model if isinstance(model, Bundle) else Bundle.load(model)
         self.version = self.bundle.manifest.version
         self._reader = SliceReader(self.bundle, device, exact)
@@ -93,11 +93,12 @@ class Diagnoser:
         for scan in scans:
             tally = Tally(scan)
             for group in self._groups(tally):
-                if batch.size >= BATCH[self.device.type]:
+                work = _size(group) + LOOK
+                if batch.groups and batch.size + work > BATCH[self.device.type]:
                     yield batch
                     batch = _Batch()
                 batch.groups.append((tally, group))
-                batch.size += _size(group) + LOOK
+                batch.size += work
             batch.ended.append(tally)
         yield batch
 

@@ -139,7 +139,9 @@ def _neighbours_overlap(cells: Cells) -> bool:
 def _keep_large_pieces(cells: Cells) -> None:
     coarse = cells[:, ::2, ::2]
     pieces, count = ndimage.label(coarse)
-    air = np.bincount(pieces[has(coarse, AERATED)], minlength=count + 1)
+    air = np.zeros(count + 1, int)
+    for one, own_pieces in zip(coarse, pieces, strict=True):
+        air += np.bincount(own_pieces[has(one, AERATED)], minlength=count + 1)
     kept = air >= SMALLEST_LUNG * air.max()
     kept[0] = False
 

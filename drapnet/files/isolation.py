@@ -25,7 +25,7 @@ from drapnet.files.spool import Extent, Stored, extents_of
 Request = tuple[Any, ...]
 """A key of `decoder.VERBS`, and its arguments."""
 
-MAX_DECODERS = min(CORES, 16) + 1
+MAX_DECODERS = CORES + 1
 """One for each core, and one more so that a single slice need not wait for a scan."""
 _START_SECONDS = 120
 _FILES_FOR_A_START = 32

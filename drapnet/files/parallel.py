@@ -12,6 +12,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CGROUP = Path("/sys/fs/cgroup")
+MOST_CORES = 8
+"""Each holds a batch in memory. A scan's decoding, networks and storing may each take this many."""
 
 
 def usable_cores(cgroup: Path = CGROUP) -> int:
@@ -25,7 +27,7 @@ def usable_cores(cgroup: Path = CGROUP) -> int:
 
 
 _ALLOWED = os.environ.get("OMP_NUM_THREADS", "")
-CORES = int(_ALLOWED) if _ALLOWED.isdecimal() and int(_ALLOWED) else usable_cores()
+CORES = int(_ALLOWED) if _ALLOWED.isdecimal() and int(_ALLOWED) else min(usable_cores(), MOST_CORES)
 """How many this process keeps busy."""
 
 
