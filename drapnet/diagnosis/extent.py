@@ -8,8 +8,9 @@ import numpy as np
 from drapnet.diagnosis.evidence import Floats
 from drapnet.diagnosis.lesions import Spot
 from drapnet.diagnosis.lung_volume import LungVolume
-from drapnet.diagnosis.outline import LUNG, OPACITY, SOLID, TINY_NODULES, has
+from drapnet.diagnosis.outline import LUNG, OPACITY, SOLID, TINY_NODULES, Cells, has
 from drapnet.diagnosis.voxels import Voxels
+from drapnet.model.cores import on_cores
 from drapnet.schema import Extent, Lesion, LungExtent, Side, Zone
 
 SIDES: tuple[Side, ...] = get_args(Side)
@@ -31,9 +32,7 @@ class Measures:
         self._hounsfield = all(one.hounsfield for one in volume.outlines if one)
         # The cells of each value on each side of each slice, and from those the cells of each kind.
         side_bit = self._is_left * np.uint8(128)
-        counts = np.array(
-            [cv2.calcHist([one | side_bit], [0], None, [256], [0, 256]) for one in volume.cells], int
-        )
+        counts = np.array(on_cores(lambda one: _histogram(one | side_bit), volume.cells), int)
         values = np.arange(128, dtype=np.uint8)
         cells = counts.reshape(-1, 2, 128) @ np.array([has(values, kind) for kind in _KINDS]).T
         ml = cells * voxels.widths[:, None, None] * voxels.cell_area / 1000
@@ -109,6 +108,10 @@ class Measures:
 
     def _ml(self, parts: Floats) -> float | None:
         return round(float(parts.sum()), 1) if self._in_ml else None
+
+
+def _histogram(cells: Cells) -> cv2.typing.MatLike:
+    return cv2.calcHist([cells], [0], None, [256], [0, 256])
 
 
 def _percent(part: Floats, whole: Floats) -> float:
