@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from drapnet.diagnosis.finding import CaseFinding, explained_disease
+from drapnet.files.parallel import CORES, ahead
 from drapnet.files.scan import Slice
 from drapnet.imaging.heatmap import display, heat_picture, overlay, png
 from drapnet.imaging.masks import mask_picture
@@ -28,7 +29,9 @@ class PictureFolder:
     def finish(self, finding: CaseFinding, answer: CaseAnswer) -> None:
         """Draw the heat, now that the label is known, and put the files' paths into `answer`."""
         disease = DISEASES.index(explained_disease(finding.label, finding.probabilities))
-        for index, (found, shown) in enumerate(zip(finding.slices, answer.slices, strict=True)):
+
+        def draw(index: int) -> None:
+            found, shown = finding.slices[index], answer.slices[index]
             shown.image_url = _name(answer.id, index, "image")
             with Image.open(self._root / shown.image_url) as picture:
                 grey = np.asarray(picture)
@@ -38,6 +41,8 @@ class PictureFolder:
             shown.overlay_url = self._write(answer.id, index, "overlay", overlay(grey, heat))
             mask = mask_picture(lung.mask, lung.crop, found.shape) if lung else np.zeros_like(grey)
             shown.mask_url = self._write(answer.id, index, "mask", mask)
+
+        list(ahead(draw, range(len(finding.slices)), CORES, depth=4 * CORES))
 
     def discard(self, case_id: str) -> None:
         shutil.rmtree(self._root / case_id, ignore_errors=True)
