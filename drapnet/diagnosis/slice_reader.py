@@ -16,13 +16,13 @@ from drapnet.diagnosis.outline import OPACITY, Cells, Outline, cells_of
 from drapnet.files.scan import Scan, Slice, pixel_hash
 from drapnet.imaging import lungs
 from drapnet.imaging.crop import Crop
+from drapnet.imaging.fused import quickest_floats
 from drapnet.imaging.masks import pack_mask
 from drapnet.imaging.preprocess import Framed, Framing, frame, without_extremes
 from drapnet.imaging.resampling import Pictures
 from drapnet.labels import LABELS
 from drapnet.model.batched import Batched
 from drapnet.model.bundle import Bundle
-from drapnet.model.device import quickest_floats
 from drapnet.model.ensemble import Ensemble, Prediction
 from drapnet.model.outliner import PREPROCESSING, Outliner
 from drapnet.model.uncertainty import review_codes

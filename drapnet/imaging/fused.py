@@ -35,6 +35,15 @@ def has_private_operators() -> bool:
     return torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
 
 
+def quickest_floats(device: torch.device) -> torch.dtype:
+    """A processor with instructions for bfloat16 convolves twice as fast in it. Any other is slower."""
+    has_them = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
+    # oneDNN can be told to keep to older instructions.
+    if has_them and has_private_operators() and torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        return torch.bfloat16
+    return torch.float32
+
+
 def fuse_for_cpu(network: nn.Module) -> None:
     """Join each convolution to the ReLU after it, in place and for inference only. No result changes."""
     if not has_private_operators():

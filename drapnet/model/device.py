@@ -56,12 +56,6 @@ def gpu_problem(index: int) -> str | None:
     return f"GPU {index} has compute capability {major}.{minor}, which this build of torch can't run on."
 
 
-def quickest_floats(device: torch.device) -> torch.dtype:
-    """A processor with instructions for bfloat16 convolves twice as fast in it. Any other is slower."""
-    has_bfloat16 = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
-    return torch.bfloat16 if has_bfloat16 else torch.float32
-
-
 class Replay:
     """A function of a batch, recorded once as a CUDA graph.
 
