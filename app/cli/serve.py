@@ -76,7 +76,8 @@ def _keep_workers(supervisor: Supervisor, workers: int, cores: int) -> None:
     supervisor.keep("worker", "app.cli.main", "worker")
     share = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS") or str(max(1, cores // workers))}
     for _ in range(workers - 1):
-        supervisor.keep("worker for slices", "app.cli.main", "worker", "--queue", "slices", env=share)
+        # A small GPU may have no room for them all.
+        supervisor.keep("extra worker", "app.cli.main", "worker", "--queue", "slices", spare=True, env=share)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -25,10 +25,10 @@ class Supervisor:
         self._over = threading.Event()
         self._threads: list[threading.Thread] = []
 
-    def keep(self, name: str, module: str, *arguments: str, **options: Any) -> None:
-        """`options` are those of `children.start`."""
+    def keep(self, name: str, module: str, *arguments: str, spare: bool = False, **options: Any) -> None:
+        """The site runs without a `spare` child that can't start. `options` are those of `children.start`."""
         start = partial(children.start, module, *arguments, **options)
-        self._threads.append(threading.Thread(target=self._keep, args=(name, start)))
+        self._threads.append(threading.Thread(target=self._keep, args=(name, start, spare)))
         self._threads[-1].start()
 
     def __enter__(self) -> "Supervisor":
@@ -39,7 +39,7 @@ class Supervisor:
         for thread in self._threads:
             thread.join()
 
-    def _keep(self, name: str, start: Callable[[], subprocess.Popen[bytes]]) -> None:
+    def _keep(self, name: str, start: Callable[[], subprocess.Popen[bytes]], spare: bool) -> None:
         pause, first = 0.0, True
         while not self._over.wait(pause):
             child, started = start(), time.monotonic()
@@ -49,6 +49,8 @@ class Supervisor:
             if self._over.is_set():
                 return
             refused = child.returncode > 0 and time.monotonic() - started < START_SECONDS
+            if refused and first and spare:
+                return log.warning("The %s could not start. The site runs without it.", name)
             if refused and first:
                 self.failed = name
                 return self._give_up()
