@@ -26,8 +26,12 @@ def usable_cores(cgroup: Path = CGROUP) -> int:
     return cores
 
 
-_ALLOWED = os.environ.get("OMP_NUM_THREADS", "")
-CORES = int(_ALLOWED) if _ALLOWED.isdecimal() and int(_ALLOWED) else min(usable_cores(), MOST_CORES)
+def allowed_cores() -> int:
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return int(asked) if asked.isdecimal() and int(asked) else usable_cores()
+
+
+CORES = min(allowed_cores(), MOST_CORES)
 """How many this process keeps busy."""
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from drapnet.files.parallel import CORES
+from drapnet.files.parallel import allowed_cores
 from drapnet.jobs.leases import Lease
 from drapnet.labelled.identity import site_secret
 from drapnet.model.bundle import Bundle
@@ -17,7 +17,7 @@ from drapnet.registry.runs import CHECKPOINTS
 class RetrainingJob:
     def __init__(self, lease: Lease) -> None:
         # Diagnosis goes on beside it, and threads that must share a core spin while they wait for each other.
-        torch.set_num_threads(max(1, CORES // 2))
+        torch.set_num_threads(max(1, allowed_cores() // 2))
         self.lease = lease
         self.site = lease.site
         self.folder = f"{CHECKPOINTS}/{lease.id}"
