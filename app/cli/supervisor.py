@@ -49,10 +49,12 @@ class Supervisor:
             if self._over.is_set():
                 return
             refused = child.returncode > 0 and time.monotonic() - started < START_SECONDS
-            if refused and first and spare:
-                return log.warning("The %s could not start. The site runs without it.", name)
             if refused and first:
-                self.failed = name
-                return self._give_up()
+                if spare:
+                    log.warning("The %s could not start. The site runs without it.", name)
+                else:
+                    self.failed = name
+                    self._give_up()
+                return
             pause, first = min(2 * pause + 1, LONGEST_PAUSE) if refused else 0, False
             log.warning("The %s ended with status %s. Starting it again.", name, child.returncode)

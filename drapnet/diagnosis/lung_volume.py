@@ -139,6 +139,7 @@ def _neighbours_overlap(cells: Cells) -> bool:
 def _keep_large_pieces(cells: Cells) -> None:
     coarse = cells[:, ::2, ::2]
     pieces, count = ndimage.label(coarse)
+    # Slice by slice, since `bincount` would copy the whole volume at 64 bits.
     air = np.zeros(count + 1, int)
     for one, own_pieces in zip(coarse, pieces, strict=True):
         air += np.bincount(own_pieces[has(one, AERATED)], minlength=count + 1)

@@ -29,9 +29,10 @@ class PictureFolder:
     def finish(self, finding: CaseFinding, answer: CaseAnswer) -> None:
         """Draw the heat, now that the label is known, and put the files' paths into `answer`."""
         disease = DISEASES.index(explained_disease(finding.label, finding.probabilities))
+        pairs = list(zip(finding.slices, answer.slices, strict=True))
 
         def draw(index: int) -> None:
-            found, shown = finding.slices[index], answer.slices[index]
+            found, shown = pairs[index]
             shown.image_url = _name(answer.id, index, "image")
             with Image.open(self._root / shown.image_url) as picture:
                 grey = np.asarray(picture)
@@ -42,7 +43,7 @@ class PictureFolder:
             mask = mask_picture(lung.mask, lung.crop, found.shape) if lung else np.zeros_like(grey)
             shown.mask_url = self._write(answer.id, index, "mask", mask)
 
-        list(ahead(draw, range(len(finding.slices)), CORES, depth=4 * CORES))
+        list(ahead(draw, range(len(pairs)), CORES, depth=4 * CORES))
 
     def discard(self, case_id: str) -> None:
         shutil.rmtree(self._root / case_id, ignore_errors=True)
